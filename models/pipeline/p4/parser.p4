@@ -1,0 +1,116 @@
+// Parsing, checksums and deparsing.
+#ifndef WEFT_PARSER_P4
+#define WEFT_PARSER_P4
+
+#include "headers.p4"
+
+const bit<96> IPV4_MAPPED = 0xffff;  // RFC 4291, section 2.5.5.2
+
+parser WeftParser(packet_in packet, out weft_headers_t hdr,
+                  inout weft_metadata_t meta, inout standard_metadata_t std) {
+    state start {
+        packet.extract(hdr.ethernet);
+        transition select(hdr.ethernet.ether_type) {
+            ETHER_ARP:  arp;
+            ETHER_IPV4: ipv4;
+            ETHER_IPV6: ipv6;
+            default:    accept;
+        }
+    }
+
+    state arp {
+        packet.extract(hdr.arp);
+        transition accept;
+    }
+
+    // Only a datagram's first fragment has ports, so all of its fragments are
+    // hashed without them and stay on one path.
+    state ipv4 {
+        packet.extract(hdr.ipv4);
+        meta.src      = IPV4_MAPPED ++ hdr.ipv4.src;
+        meta.dst      = IPV4_MAPPED ++ hdr.ipv4.dst;
+        meta.protocol = hdr.ipv4.protocol;
+        meta.dscp     = hdr.ipv4.dscp;
+        meta.ttl      = hdr.ipv4.ttl;
+        transition select(hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.protocol) {
+            (0, 0, IP_TCP): ports;
+            (0, 0, IP_UDP): ports;
+            default:        accept;
+        }
+    }
+
+    state ipv6 {
+        packet.extract(hdr.ipv6);
+        meta.src      = hdr.ipv6.src;
+        meta.dst      = hdr.ipv6.dst;
+        meta.protocol = hdr.ipv6.next_header;
+        meta.dscp     = hdr.ipv6.dscp;
+        meta.ttl      = hdr.ipv6.hop_limit;
+        transition select(hdr.ipv6.next_header) {
+            IP_TCP:    ports;
+            IP_UDP:    ports;
+            IP_ICMPV6: icmpv6;
+            default:   accept;
+        }
+    }
+
+    state ports {
+        packet.extract(hdr.ports);
+        meta.src_port = hdr.ports.src;
+        meta.dst_port = hdr.ports.dst;
+        transition accept;
+    }
+
+    // A solicitation comes bare, or with the sender's link-layer address.
+    state icmpv6 {
+        transition select(packet.lookahead<bit<8>>(), hdr.ipv6.payload_length) {
+            (ND_SOLICITATION, 24): solicitation;
+            (ND_SOLICITATION, 32): solicitation_with_option;
+            default:               accept;
+        }
+    }
+
+    state solicitation {
+        packet.extract(hdr.nd);
+        transition accept;
+    }
+
+    state solicitation_with_option {
+        packet.extract(hdr.nd);
+        packet.extract(hdr.nd_option);
+        transition accept;
+    }
+}
+
+#define WEFT_IPV4_CHECKSUM_FIELDS {                                           \
+    hdr.ipv4.version, hdr.ipv4.ihl, hdr.ipv4.dscp, hdr.ipv4.ecn,              \
+    hdr.ipv4.total_length, hdr.ipv4.identification, hdr.ipv4.flags,           \
+    hdr.ipv4.more_fragments, hdr.ipv4.fragment_offset, hdr.ipv4.ttl,          \
+    hdr.ipv4.protocol, hdr.ipv4.src, hdr.ipv4.dst }
+
+control WeftVerifyChecksum(inout weft_headers_t hdr, inout weft_metadata_t meta) {
+    apply {
+        verify_checksum(hdr.ipv4.isValid(), WEFT_IPV4_CHECKSUM_FIELDS,
+                        hdr.ipv4.checksum, HashAlgorithm.csum16);
+    }
+}
+
+control WeftComputeChecksum(inout weft_headers_t hdr, inout weft_metadata_t meta) {
+    apply {
+        update_checksum(hdr.ipv4.isValid(), WEFT_IPV4_CHECKSUM_FIELDS,
+                        hdr.ipv4.checksum, HashAlgorithm.csum16);
+        update_checksum(hdr.nd_option.isValid(), {
+            hdr.ipv6.src, hdr.ipv6.dst, hdr.ipv6.payload_length, 8w0, hdr.ipv6.next_header,
+            hdr.nd.icmp_type, hdr.nd.code, hdr.nd.flags, hdr.nd.target,
+            hdr.nd_option.option_type, hdr.nd_option.length, hdr.nd_option.mac
+        }, hdr.nd.checksum, HashAlgorithm.csum16);
+    }
+}
+
+control WeftDeparser(packet_out packet, in weft_headers_t hdr) {
+    apply {
+        packet.emit(hdr);
+    }
+}
+
+#endif

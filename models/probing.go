@@ -1,0 +1,87 @@
+package models
+
+import "time"
+
+// A LaneID names a lane. An id is never used twice, and the controller gives a
+// lane a new one whenever its path may have moved.
+type LaneID uint64
+
+// A Rate is a number of packets a second.
+type Rate float64
+
+// A Lane is one stream of probes from NIC to NIC, on one 5-tuple.
+type Lane struct {
+	ID       LaneID
+	From, To Port
+	Flow     Flow
+	Rate     Rate
+	// Coloured probes ask every switch on the way for a copy.
+	Coloured bool
+}
+
+// ProbeSettings hold for all the probes of a fabric.
+type ProbeSettings struct {
+	// Port is the UDP port that probes are sent to.
+	Port uint16
+	// DSCP is the job's traffic class. MirrorMask is the one DSCP bit that
+	// colours a probe.
+	DSCP       uint8
+	MirrorMask uint8
+	// Timeout is how long a probe may take before it counts as lost.
+	Timeout time.Duration
+}
+
+// A ProbePlan changes the lanes that a host sends or receives.
+type ProbePlan struct {
+	Host string
+	// Set starts lanes, or changes their rate and colour.
+	Set    []Lane
+	Remove []LaneID
+}
+
+// A Registration is an agent's introduction of its host. The agent then has no
+// lanes, whatever it had before.
+type Registration struct {
+	Host Host
+	// Transport says what carries the agent's probes, such as "udp".
+	Transport string
+}
+
+// A Departure says that an agent's stream has ended, which proves nothing about
+// its host or the network.
+type Departure struct {
+	Host  string
+	Cause string
+}
+
+// A Report is what a host has settled about the lanes that it receives.
+type Report struct {
+	Host    string
+	Tallies []Tally
+	// Since the last report: datagrams that were not probes, probes that arrived
+	// without crossing a switch, and probes that the host failed to send.
+	Malformed, Bypassed, Unsent uint64
+}
+
+// A Tally settles the next probes of a lane. Probes whose fate the host cannot
+// vouch for appear nowhere in it.
+type Tally struct {
+	Lane LaneID
+	// Through is the first sequence number that is not yet settled.
+	Through uint64
+	Arrived uint64
+	Lost    []Loss
+	// Late holds the sequence numbers of probes that an earlier tally called
+	// lost, and that have now arrived.
+	Late []uint64
+	// Delay is the mean one-way delay of the arrivals, or zero where sender and
+	// receiver share no clock.
+	Delay time.Duration
+}
+
+// A Loss is a probe that did not arrive in time.
+type Loss struct {
+	Seq uint64
+	// Age is how long before the report the receiver knew that it had been sent.
+	Age time.Duration
+}

@@ -1,0 +1,142 @@
+package models
+
+import "time"
+
+// An Inventory is all that a switch says about its ports and neighbours. Each
+// replaces the one before.
+type Inventory struct {
+	Switch string
+	// SystemName and ChassisID are how the switch names itself in LLDP.
+	SystemName string
+	ChassisID  string
+	Ports      []PortState
+}
+
+// A PortState is one port in an Inventory.
+type PortState struct {
+	Name string
+	// Number is valid if Numbered is set. Only numbered ports can be routed over.
+	Number   PortNumber
+	Numbered bool
+	// Down is set when the switch says that the port passes no packets. A port
+	// whose state is unknown is not down.
+	Down       bool
+	Neighbours []Neighbour
+}
+
+// A Neighbour is an LLDP entry. Its fields are whatever the far end chose to
+// send, and are not to be trusted.
+type Neighbour struct {
+	SystemName      string
+	ChassisID       string
+	PortID          string
+	PortDescription string
+}
+
+// PortCounters are a port's running totals. A fall means a reset.
+type PortCounters struct {
+	Port   Port
+	Totals Counters
+}
+
+// Counters are what a switch counts at a port. One that it omits stays zero.
+type Counters struct {
+	InOctets, InPackets, InErrors, InFCSErrors, InDiscards uint64
+	OutOctets, OutPackets, OutDiscards                     uint64
+}
+
+// A Protocol is one of the two ways in which Weft talks to a switch.
+type Protocol uint8
+
+// The protocols.
+const (
+	GNMI Protocol = iota + 1
+	P4Runtime
+)
+
+// A SessionState says whether a connection to a switch works, and if not, why.
+type SessionState string
+
+// The states of a session.
+const (
+	SessionConnecting      SessionState = "connecting"
+	SessionUp              SessionState = "up"
+	SessionUnreachable     SessionState = "unreachable"
+	SessionRefused         SessionState = "refused"
+	SessionNotPrimary      SessionState = "not-primary"
+	SessionWrongDevice     SessionState = "wrong-device-id"
+	SessionForeignPipeline SessionState = "foreign-pipeline"
+)
+
+// A Session reports a change in the connection to a switch.
+type Session struct {
+	Switch   string
+	Protocol Protocol
+	State    SessionState
+	// Cause says what went wrong and what to check. It is empty when all is well.
+	Cause string
+	// Routing is meaningful when a P4Runtime session comes up: it is set if the
+	// switch already holds routes of Weft's, and clear if it came back empty.
+	Routing bool
+}
+
+// A Stage is the place in a switch at which a copy was taken.
+type Stage uint8
+
+// The stages. Dropped packets are copied at ingress, forwarded ones at egress.
+const (
+	StageIngress Stage = iota + 1
+	StageEgress
+)
+
+// A DropReason says why a switch dropped a packet.
+type DropReason uint8
+
+// The reasons.
+const (
+	NotDropped DropReason = iota
+	DropNoRoute
+	DropTTLExpired
+)
+
+// A Rule is the table that had the last word on a packet's egress port.
+type Rule uint16
+
+// The rules, in the order in which a switch applies them.
+const (
+	RuleNone Rule = iota
+	RuleHost
+	RuleSelector
+	RuleFlowPin
+	RuleDivert
+	RuleProbePin
+)
+
+// A Copy is what a switch sends the controller about a coloured packet.
+type Copy struct {
+	Switch string
+	Stage  Stage
+	// Out is valid at StageEgress.
+	In, Out PortNumber
+	Drop    DropReason
+	Rule    Rule
+	// Task is 0 for probes.
+	Task uint16
+	// QueueDepth is the number of packets that waited ahead of this one.
+	QueueDepth uint32
+	// Time is on the switch's own clock, and compares with no other.
+	Time time.Duration
+	// Length is that of the whole frame, in bytes.
+	Length uint32
+	Flow   Flow
+	// Payload is what the copy kept of the bytes after a UDP header.
+	Payload []byte
+}
+
+// CopiesDropped counts the copies from a switch that were thrown away since the
+// last such event.
+type CopiesDropped struct {
+	Switch string
+	// Shed copies came while the controller was behind.
+	Malformed, Shed uint64
+}
