@@ -1,0 +1,184 @@
+package udp
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-sdn/weft/internal/transport"
+)
+
+const (
+	// receiveBufferBytes holds some seconds of probes, if net.core.rmem_max allows.
+	receiveBufferBytes = 4 << 20
+
+	// maxSenders bounds the sockets of one endpoint, one for each source port.
+	maxSenders = 256
+
+	// maxPoll keeps a flood of datagrams from holding the agent in Poll.
+	maxPoll = 1 << 14
+)
+
+// family holds the socket options whose names differ between IPv4 and IPv6.
+type family struct {
+	domain, level                           int
+	class, hops, wantHops, receivedHopsType int
+}
+
+var (
+	ipv4 = family{unix.AF_INET, unix.IPPROTO_IP, unix.IP_TOS, unix.IP_TTL, unix.IP_RECVTTL, unix.IP_TTL}
+	ipv6 = family{unix.AF_INET6, unix.IPPROTO_IPV6, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_HOPLIMIT}
+)
+
+// The sockets are raw descriptors because nothing ever waits on them: the
+// runtime's poller would only wake a thread for each probe.
+type endpoint struct {
+	family
+	nic      string
+	local    netip.Addr
+	receiver int
+	senders  map[uint16]*sender
+	drops    uint32
+	payload  [256]byte
+	control  [128]byte
+}
+
+type sender struct {
+	fd   int
+	dscp uint8
+}
+
+// Open binds to an address of the NIC.
+func (Transport) Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
+	e := &endpoint{family: ipv6, nic: nic, local: local.Addr(), senders: map[uint16]*sender{}}
+	if local.Addr().Is4() {
+		e.family = ipv4
+	}
+	var err error
+	e.receiver, err = e.socket(local.Port(), func(fd int) error {
+		return errors.Join(
+			unix.SetsockoptInt(fd, e.level, e.wantHops, 1),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS_NEW, 1),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBufferBytes))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *endpoint) socket(port uint16, configure func(fd int) error) (int, error) {
+	fd, err := unix.Socket(e.domain, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, os.NewSyscallError("socket", err)
+	}
+	err = os.NewSyscallError("setsockopt", configure(fd))
+	if err == nil {
+		err = os.NewSyscallError("bind", unix.Bind(fd, sockaddr(netip.AddrPortFrom(e.local, port))))
+	}
+	if err != nil {
+		return 0, errors.Join(err, unix.Close(fd))
+	}
+	return fd, nil
+}
+
+func sockaddr(address netip.AddrPort) unix.Sockaddr {
+	if address.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
+}
+
+func (e *endpoint) Send(d transport.Datagram) error {
+	s, err := e.sender(d.SourcePort)
+	if err != nil {
+		return err
+	}
+	if s.dscp != d.DSCP {
+		if err := unix.SetsockoptInt(s.fd, e.level, e.class, int(d.DSCP)<<2); err != nil {
+			return os.NewSyscallError("setsockopt", err)
+		}
+		s.dscp = d.DSCP
+	}
+	return os.NewSyscallError("sendto", unix.Sendto(s.fd, d.Payload, 0, sockaddr(d.To)))
+}
+
+// sender binds to the device, without which a datagram for another NIC of this
+// host would take the loopback.
+func (e *endpoint) sender(port uint16) (*sender, error) {
+	if s := e.senders[port]; s != nil {
+		return s, nil
+	}
+	if len(e.senders) >= maxSenders {
+		return nil, fmt.Errorf("%s already sends from %d ports", e.nic, maxSenders)
+	}
+	fd, err := e.socket(port, func(fd int) error {
+		return errors.Join(unix.BindToDevice(fd, e.nic), unix.SetsockoptInt(fd, e.level, e.hops, transport.HopLimit))
+	})
+	if err != nil {
+		return nil, err
+	}
+	e.senders[port] = &sender{fd: fd}
+	return e.senders[port], nil
+}
+
+func (e *endpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
+	for count := range maxPoll {
+		n, controlBytes, _, _, err := unix.Recvmsg(e.receiver, e.payload[:], e.control[:], 0)
+		switch {
+		case err == nil:
+			deliver(e.arrival(e.payload[:n], e.control[:controlBytes]))
+		case errors.Is(err, unix.EAGAIN):
+			return count > 0 && e.dropped(), nil
+		case !errors.Is(err, unix.EINTR):
+			return false, os.NewSyscallError("recvmsg", err)
+		}
+	}
+	return true, nil
+}
+
+func (e *endpoint) arrival(payload, control []byte) transport.Arrival {
+	arrival := transport.Arrival{Payload: payload, HopLimit: transport.HopLimit}
+	for len(control) >= unix.SizeofCmsghdr {
+		header, data, rest, err := unix.ParseOneSocketControlMessage(control)
+		if err != nil {
+			break
+		}
+		switch {
+		case header.Level == unix.SOL_SOCKET && header.Type == unix.SO_TIMESTAMPNS_NEW && len(data) >= 16:
+			arrival.At = time.Unix(int64(binary.NativeEndian.Uint64(data)), int64(binary.NativeEndian.Uint64(data[8:])))
+		case int(header.Level) == e.level && int(header.Type) == e.receivedHopsType && len(data) >= 4:
+			arrival.HopLimit = uint8(binary.NativeEndian.Uint32(data))
+		}
+		control = rest
+	}
+	return arrival
+}
+
+// dropped reports whether the socket has turned datagrams away since the last
+// call. SO_RXQ_OVFL would say so only with the next datagram that it takes.
+func (e *endpoint) dropped() bool {
+	var info [unix.SK_MEMINFO_VARS]uint32
+	size := uint32(unsafe.Sizeof(info))
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(e.receiver), unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	before := e.drops
+	if errno == 0 {
+		e.drops = info[unix.SK_MEMINFO_DROPS]
+	}
+	return e.drops != before
+}
+
+func (e *endpoint) Close() error {
+	err := unix.Close(e.receiver)
+	for _, s := range e.senders {
+		err = errors.Join(err, unix.Close(s.fd))
+	}
+	return err
+}
