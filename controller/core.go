@@ -1,0 +1,153 @@
+// Package controller is Weft's core. It takes a time and events, and returns
+// effects. It holds no socket, clock or goroutine, so the daemon, the tests and
+// the benchmarks all run the same code.
+package controller
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/evidence"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/models"
+)
+
+// Tick is the longest that should pass between two calls of Step.
+const Tick = 50 * time.Millisecond
+
+// Config is what the operator says about the fabric.
+type Config struct {
+	Switches []Switch
+	// Hosts are those whose NICs neither an agent nor LLDP can place.
+	Hosts  []models.Host
+	Probes models.ProbeSettings
+	// Rate is the number of probes a second that each link between switches
+	// should carry, and Burst what the whole fabric may add to chase a fault.
+	Rate, Burst models.Rate
+	// Floor is the share of its capacity towards every other leaf below which no
+	// drain may take a leaf.
+	Floor models.Share
+}
+
+// A Switch is one that the controller manages.
+type Switch struct {
+	Name string
+	// Prefixes are routed to the switch, besides the subnets of its NICs.
+	Prefixes []netip.Prefix
+}
+
+// Effects are what a step asks of the world.
+type Effects struct {
+	// Writes may be applied in any order. Each must be answered with a
+	// models.Written, or with a models.Session that is not up.
+	Writes []models.Forwarding
+	// Probes must reach each host in order.
+	Probes []models.ProbePlan
+	// Save holds the records that changed, and Forget the incidents that are no
+	// longer kept.
+	Save   models.Memory
+	Forget []uint64
+	News   []models.News
+}
+
+// A Core is the controller's whole state. It is not safe for concurrent use.
+type Core struct {
+	config  Config
+	graph   *fabric.Graph
+	routes  *steer.Routes
+	lanes   *evidence.Lanes
+	locator *locate.Locator
+
+	switches  map[fabric.NodeID]*switchState
+	agents    map[string]*models.AgentStatus
+	counters  map[fabric.LinkID]models.Counters
+	discovery discovery
+	diagnosis diagnosis
+	incidents incidents
+	rollout   rollout
+
+	now     time.Time
+	effects Effects
+}
+
+// New returns a core that starts from what an earlier one saved, if anything.
+func New(config Config, memory models.Memory, now time.Time) *Core {
+	g := fabric.New()
+	c := &Core{
+		config: config, graph: g, locator: locate.New(), now: now,
+		lanes:    evidence.New(evidence.Config{Port: config.Probes.Port, Rate: config.Rate, Timeout: config.Probes.Timeout}, g, now),
+		switches: map[fabric.NodeID]*switchState{},
+		agents:   map[string]*models.AgentStatus{},
+		counters: map[fabric.LinkID]models.Counters{},
+		rollout:  rollout{awaited: map[fabric.NodeID]uint64{}},
+	}
+	for _, sw := range config.Switches {
+		g.AddSwitch(sw.Name, sw.Prefixes)
+		node, _ := g.Switch(sw.Name)
+		c.switches[node] = newSwitchState(sw.Name)
+	}
+	for _, host := range config.Hosts {
+		g.Declare(host)
+	}
+	c.recall(memory)
+	c.recallIncidents(memory.Incidents)
+	return c
+}
+
+// Step takes in what happened since the last step, and decides what to do.
+func (c *Core) Step(now time.Time, events []models.Event) Effects {
+	c.now = now
+	for _, event := range events {
+		c.apply(event)
+	}
+	c.discover()
+	if !c.discovery.first {
+		c.diagnose()
+		c.reviewIncidents()
+		c.steer()
+		c.probe()
+		c.write()
+		c.saveSwitches()
+	}
+	effects := c.effects
+	c.effects = Effects{}
+	return effects
+}
+
+func (c *Core) apply(event models.Event) {
+	switch e := event.(type) {
+	case models.Report:
+		c.onReport(e)
+	case models.Copy:
+		c.onCopy(e)
+	case models.CopiesDropped:
+		c.onCopiesDropped(e)
+	case models.PortCounters:
+		c.onCounters(e)
+	case models.Inventory:
+		c.onInventory(e)
+	case models.Session:
+		c.onSession(e)
+	case models.Written:
+		c.onWritten(e)
+	case models.Registration:
+		c.onRegistration(e)
+	case models.Departure:
+		c.onDeparture(e)
+	}
+}
+
+func (c *Core) announce(kind models.NewsKind, text string) {
+	c.effects.News = append(c.effects.News, models.News{Time: c.now, Kind: kind, Text: text})
+}
+
+// count writes a number with its noun.
+func count[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -1,0 +1,181 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// discoveryDelay gathers the changes that come together into one new set of routes.
+	discoveryDelay = 100 * time.Millisecond
+
+	// firstDiscovery is the longest that a controller with no stored cabling waits
+	// to hear from every switch and agent before it writes. It outlasts an agent's
+	// longest pause between attempts.
+	firstDiscovery = 5 * time.Second
+)
+
+type discovery struct {
+	// first is set until the controller knows enough cabling to write. What it
+	// does not know by then it would take out of the switches.
+	first   bool
+	started time.Time
+	// due is when to look at the cabling again, or zero.
+	due        time.Time
+	renumbered []fabric.LinkID
+	strangers  int
+	problems   []string
+	// announced is set once the present cabling has been in the news.
+	announced bool
+}
+
+func (c *Core) recall(memory models.Memory) {
+	c.graph.Recall(memory)
+	for _, record := range memory.Switches {
+		if node, ok := c.graph.Switch(record.Name); ok {
+			c.switches[node].status.Programmed = record.Programmed
+		}
+	}
+	for _, host := range memory.Hosts {
+		c.agents[host.Name] = &models.AgentStatus{Host: host.Name, Cause: "it has not attached since the controller started"}
+	}
+	cabled := slices.ContainsFunc(c.graph.Ports, func(p fabric.Port) bool { return p.Peer != fabric.NoLink })
+	c.discovery = discovery{first: !cabled, started: c.now, due: c.now}
+	c.graph.AssignPrefixes()
+	c.reroute(nil)
+}
+
+func (c *Core) rediscover() {
+	if c.discovery.due.IsZero() {
+		c.discovery.due = c.now.Add(discoveryDelay)
+	}
+}
+
+func (c *Core) onInventory(inventory models.Inventory) {
+	node, ok := c.graph.Switch(inventory.Switch)
+	if !ok {
+		return
+	}
+	c.switches[node].inventoried = true
+	flipped, renumbered := c.graph.Observe(node, inventory)
+	c.rediscover()
+	for _, port := range renumbered {
+		if c.graph.Reverse(port) != fabric.NoLink {
+			c.discovery.renumbered, c.discovery.due = append(c.discovery.renumbered, port), c.now
+		}
+	}
+	for _, port := range flipped {
+		c.onPortState(port)
+	}
+}
+
+func (c *Core) onRegistration(registration models.Registration) {
+	host := registration.Host
+	agent := c.agents[host.Name]
+	if agent == nil {
+		agent = &models.AgentStatus{Host: host.Name}
+		c.agents[host.Name] = agent
+	}
+	agent.Transport = registration.Transport
+	changed, err := c.graph.Register(host)
+	if err != nil {
+		agent.Connected, agent.Cause = false, "refused: "+err.Error()
+		c.announce(models.NewsAgent, fmt.Sprintf("%s: agent %s", host.Name, agent.Cause))
+		return
+	}
+	agent.Connected, agent.Cause = true, ""
+	for _, node := range changed {
+		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
+	}
+	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, count(len(host.NICs), "NIC", "NICs")))
+	c.rediscover()
+}
+
+func (c *Core) onDeparture(departure models.Departure) {
+	agent := c.agents[departure.Host]
+	if agent == nil || !agent.Connected {
+		return
+	}
+	agent.Connected, agent.Cause = false, departure.Cause
+	node, _ := c.graph.Node(departure.Host)
+	c.graph.Depart(node)
+	c.lanes.Drop(node)
+	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
+	c.rediscover()
+}
+
+// discover brings cabling, prefixes and routes up to date with what was heard.
+func (c *Core) discover() {
+	d := &c.discovery
+	if !d.due.IsZero() && !c.now.Before(d.due) {
+		found := c.graph.Discover()
+		prefixesChanged, problems := c.graph.AssignPrefixes()
+		recabled := append(found.Changed, d.renumbered...)
+		d.due, d.renumbered, d.strangers, d.problems = time.Time{}, nil, found.Strangers, append(found.Problems, problems...)
+		if len(recabled) > 0 || prefixesChanged {
+			c.reroute(recabled)
+		}
+		c.rollout.respread = true
+		for _, leaf := range c.graph.Leaves {
+			c.switches[leaf].unwritten = true // its host routes may have changed
+		}
+	}
+	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery) {
+		d.first = false
+	}
+	if !d.first && !d.announced {
+		d.announced = true
+		c.announce(models.NewsTopology, c.summarise())
+	}
+}
+
+func (c *Core) heardEverything() bool {
+	for _, sw := range c.switches {
+		if !sw.inventoried || sw.status.P4Runtime.State == models.SessionConnecting {
+			return false
+		}
+	}
+	return c.discovery.strangers == 0 && len(c.discovery.problems) == 0 && len(c.graph.Leaves) > 0
+}
+
+func (c *Core) reroute(recabled []fabric.LinkID) {
+	c.routes = steer.Compute(c.graph)
+	c.lanes.Reroute(c.routes, recabled)
+	for _, link := range recabled {
+		c.locator.Explain(link)
+		if sw := c.switches[c.graph.From(link)]; sw != nil {
+			sw.unsaved = true
+		}
+	}
+	c.closeRecabled()
+	for _, link := range recabled {
+		c.onPortState(link)
+	}
+	for _, sw := range c.switches {
+		sw.unwritten = true
+	}
+	c.diagnosis.threshold = locate.Threshold(c.config.Rate * models.Rate(len(c.graph.Ports)))
+	c.discovery.announced = false
+	// Stages worked out for the old routes must not be written.
+	c.rollout.stages = nil
+	c.reconsider(true)
+}
+
+func (c *Core) summarise() string {
+	var trunks, nics int
+	for link, port := range c.graph.Ports {
+		if c.graph.IsTrunk(fabric.LinkID(link)) {
+			trunks++
+		} else if port.Peer != fabric.NoLink && c.graph.Nodes[port.Node].IsHost {
+			nics++
+		}
+	}
+	return fmt.Sprintf("the fabric has %s, %s between them and %s",
+		count(len(c.graph.Switches), "switch", "switches"), count(trunks/2, "cable", "cables"), count(nics, "NIC", "NICs"))
+}

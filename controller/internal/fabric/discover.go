@@ -1,0 +1,191 @@
+package fabric
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// Observe takes in a switch's inventory. It returns the ports that went down or
+// came up, and those that P4Runtime now knows by another number. What the
+// neighbours mean is left to Discover.
+func (g *Graph) Observe(node NodeID, inventory models.Inventory) (flipped, renumbered []LinkID) {
+	g.Nodes[node].inventory = inventory
+	for _, state := range inventory.Ports {
+		id := g.port(node, state.Name)
+		p := &g.Ports[id]
+		if state.Numbered && (!p.Numbered || p.Number != state.Number) {
+			g.number(id, state.Number)
+			renumbered = append(renumbered, id)
+		}
+		if p.Down != state.Down {
+			p.Down = state.Down
+			flipped = append(flipped, id)
+		}
+	}
+	return flipped, renumbered
+}
+
+// A Discovery is the outcome of matching LLDP entries to known ports.
+type Discovery struct {
+	// Changed holds the ports that were plugged, unplugged or moved.
+	Changed []LinkID
+	// Strangers counts the LLDP entries that name nothing known, perhaps only
+	// because an agent has yet to register.
+	Strangers int
+	Problems  []string
+}
+
+// Discover brings the cabling into line with LLDP and the config. A cable is
+// added or moved on positive evidence alone, and never removed because LLDP fell
+// silent: routes stay put while a link is out.
+func (g *Graph) Discover() Discovery {
+	var d Discovery
+	claims := g.claims(&d)
+	for id := range LinkID(len(g.Ports)) {
+		peers := claims[id]
+		switch {
+		case len(peers) > 1 && !slices.Contains(peers, g.Ports[id].Peer):
+			d.Problems = append(d.Problems, fmt.Sprintf("%s: LLDP puts both %s and %s at its far end, so Weft believes neither",
+				g.PortName(id), g.PortName(peers[0]), g.PortName(peers[1])))
+		case len(peers) == 1 && id < peers[0] && len(claims[peers[0]]) == 1:
+			if unnumbered := g.unnumbered(id, peers[0]); unnumbered != NoLink {
+				d.Problems = append(d.Problems, fmt.Sprintf("%s: gNMI gives the port no P4Runtime id (/interfaces/interface/state/id), so its cable is not used",
+					g.PortName(unnumbered)))
+			} else {
+				d.Changed = append(d.Changed, g.connect(id, peers[0])...)
+			}
+		}
+	}
+	d.Problems = append(d.Problems, g.unplaced()...)
+	return d
+}
+
+func (g *Graph) unnumbered(ports ...LinkID) LinkID {
+	for _, id := range ports {
+		if !g.Ports[id].Numbered && !g.Nodes[g.From(id)].IsHost {
+			return id
+		}
+	}
+	return NoLink
+}
+
+// claims lists, for each port, the ports that either end or the config puts at
+// the other end of its cable.
+func (g *Graph) claims(d *Discovery) map[LinkID][]LinkID {
+	claims, fixed := map[LinkID][]LinkID{}, map[LinkID]bool{}
+	claim := func(a, b LinkID) {
+		if a != b && !fixed[a] && !fixed[b] && !slices.Contains(claims[a], b) {
+			claims[a], claims[b] = append(claims[a], b), append(claims[b], a)
+		}
+	}
+	for id := range LinkID(len(g.Ports)) {
+		if peer := g.Find(g.Ports[id].declared); peer != NoLink {
+			claim(id, peer)
+			fixed[id], fixed[peer] = true, true
+		}
+	}
+	directory := g.directory()
+	for _, node := range g.Switches {
+		for _, state := range g.Nodes[node].inventory.Ports {
+			for _, neighbour := range state.Neighbours {
+				id, peer := g.Nodes[node].byName[state.Name], directory.resolve(neighbour)
+				switch {
+				case state.Down || fixed[id]: // an entry outlives its link by minutes
+				case peer == NoLink:
+					d.Strangers++
+				default:
+					claim(id, peer)
+				}
+			}
+		}
+	}
+	return claims
+}
+
+func (g *Graph) unplaced() []string {
+	var problems []string
+	for id := range LinkID(len(g.Ports)) {
+		switch p := g.Ports[id]; {
+		case p.Peer != NoLink:
+		case p.declared != (models.Port{}):
+			problems = append(problems, fmt.Sprintf("%s: the config puts it on %s, but gNMI has shown no such port with a P4Runtime id", g.PortName(id), p.declared))
+		case p.Probing:
+			problems = append(problems, fmt.Sprintf("%s: no switch sees it in LLDP, so it has no route; run LLDP on the host, or list the NIC under hosts", g.PortName(id)))
+		}
+	}
+	return problems
+}
+
+// A directory finds nodes by what they call themselves in LLDP.
+type directory struct {
+	graph                 *Graph
+	chassis, exact, short index
+}
+
+// An index maps a key to the one node that has it.
+type index map[string]NodeID
+
+const ambiguous NodeID = -1
+
+func (x index) add(key string, node NodeID) {
+	key = strings.ToLower(key)
+	if other, taken := x[key]; taken && other != node {
+		node = ambiguous
+	}
+	x[key] = node
+}
+
+func (x index) find(key string) (NodeID, bool) {
+	node, ok := x[strings.ToLower(key)]
+	return node, ok && key != "" && node != ambiguous
+}
+
+func shortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}
+
+func (g *Graph) directory() directory {
+	d := directory{graph: g, chassis: index{}, exact: index{}, short: index{}}
+	for id, node := range g.Nodes {
+		d.chassis.add(node.inventory.ChassisID, NodeID(id))
+		for _, name := range []string{node.Name, node.inventory.SystemName} {
+			d.exact.add(name, NodeID(id))
+			d.short.add(shortName(name), NodeID(id))
+		}
+	}
+	return d
+}
+
+// resolve returns the port that an LLDP entry names, or NoLink.
+func (d directory) resolve(n models.Neighbour) LinkID {
+	// A NIC's firmware sends no name and may send its MAC as the chassis id. A
+	// daemon on the host sends one chassis id from all of its NICs.
+	mac, err := models.ParseMAC(n.PortID)
+	if err != nil && n.SystemName == "" {
+		mac, err = models.ParseMAC(n.ChassisID)
+	}
+	if nic, ok := d.graph.byMAC[mac]; ok && err == nil {
+		return nic
+	}
+
+	node, ok := d.chassis.find(n.ChassisID)
+	if !ok {
+		node, ok = d.exact.find(n.SystemName)
+	}
+	if !ok {
+		node, ok = d.short.find(shortName(n.SystemName))
+	}
+	if !ok {
+		return NoLink
+	}
+	for _, name := range []string{n.PortID, n.PortDescription} {
+		if id, ok := d.graph.Nodes[node].byName[name]; ok {
+			return id
+		}
+	}
+	return NoLink
+}

@@ -1,0 +1,214 @@
+// Package fabric is the controller's picture of what is cabled to what. Nodes
+// and ports are numbered densely as they become known, and keep their numbers
+// for as long as the controller runs.
+package fabric
+
+import (
+	"net/netip"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// A NodeID numbers a switch or a host.
+type NodeID int32
+
+// A LinkID numbers a port, and with it the link that leaves that port.
+type LinkID int32
+
+// A LeafID numbers the switches that own prefixes: the fabric's destinations.
+type LeafID int32
+
+// The ids that stand for none.
+const (
+	NoLink LinkID = -1
+	NoLeaf LeafID = -1
+)
+
+// A Node is a switch or a host.
+type Node struct {
+	Name   string
+	IsHost bool
+	Ports  []LinkID
+	// Leaf and Prefixes are set for a switch that owns prefixes.
+	Leaf     LeafID
+	Prefixes []netip.Prefix
+
+	configured []netip.Prefix
+	inventory  models.Inventory
+	byName     map[string]LinkID
+	byNumber   map[models.PortNumber]LinkID
+}
+
+// A Port is a switch port or a NIC.
+type Port struct {
+	Node NodeID
+	Name string
+	Peer LinkID
+
+	// Of a switch port.
+	Number   models.PortNumber
+	Numbered bool
+	Down     bool
+
+	// Of a NIC. Routed holds those of its addresses that the fabric delivers to
+	// it. Probing is set while an attached agent has it registered.
+	MAC       models.MAC
+	Addresses []netip.Prefix
+	Routed    []netip.Addr
+	Probing   bool
+
+	// declared is the switch port that the config gives for a NIC.
+	declared models.Port
+}
+
+// A Graph is the fabric. Only its own methods change it.
+type Graph struct {
+	Nodes    []Node
+	Ports    []Port
+	Switches []NodeID
+	Leaves   []NodeID
+
+	byName    map[string]NodeID
+	byMAC     map[models.MAC]LinkID
+	byAddress map[netip.Addr]LinkID
+}
+
+// New returns a graph with no nodes.
+func New() *Graph {
+	return &Graph{byName: map[string]NodeID{}, byMAC: map[models.MAC]LinkID{}, byAddress: map[netip.Addr]LinkID{}}
+}
+
+// AddSwitch adds a switch of the config, with the prefixes listed there.
+func (g *Graph) AddSwitch(name string, prefixes []netip.Prefix) {
+	id := g.addNode(name, false)
+	g.Nodes[id].configured = prefixes
+	g.Switches = append(g.Switches, id)
+}
+
+func (g *Graph) addNode(name string, isHost bool) NodeID {
+	id := NodeID(len(g.Nodes))
+	g.Nodes = append(g.Nodes, Node{
+		Name: name, IsHost: isHost, Leaf: NoLeaf,
+		byName: map[string]LinkID{}, byNumber: map[models.PortNumber]LinkID{},
+	})
+	g.byName[name] = id
+	return id
+}
+
+// port finds or adds a port.
+func (g *Graph) port(node NodeID, name string) LinkID {
+	n := &g.Nodes[node]
+	id, ok := n.byName[name]
+	if !ok {
+		id = LinkID(len(g.Ports))
+		g.Ports = append(g.Ports, Port{Node: node, Name: name, Peer: NoLink})
+		n.Ports = append(n.Ports, id)
+		n.byName[name] = id
+	}
+	return id
+}
+
+func (g *Graph) number(id LinkID, number models.PortNumber) {
+	p := &g.Ports[id]
+	byNumber := g.Nodes[p.Node].byNumber
+	if p.Numbered && byNumber[p.Number] == id {
+		delete(byNumber, p.Number)
+	}
+	p.Number, p.Numbered = number, true
+	byNumber[number] = id
+}
+
+// Node finds a switch or a host by name.
+func (g *Graph) Node(name string) (NodeID, bool) {
+	id, ok := g.byName[name]
+	return id, ok
+}
+
+// Switch finds a switch by name.
+func (g *Graph) Switch(name string) (NodeID, bool) {
+	id, ok := g.byName[name]
+	return id, ok && !g.Nodes[id].IsHost
+}
+
+// Find returns the link that leaves a port, or NoLink.
+func (g *Graph) Find(port models.Port) LinkID {
+	if node, ok := g.byName[port.Node]; ok {
+		if id, ok := g.Nodes[node].byName[port.Name]; ok {
+			return id
+		}
+	}
+	return NoLink
+}
+
+// FindLink returns the link if its two ports are cabled together, or NoLink.
+func (g *Graph) FindLink(link models.Link) LinkID {
+	id := g.Find(link.From)
+	if id == NoLink || g.Ports[id].Peer == NoLink || g.Ports[id].Peer != g.Find(link.To) {
+		return NoLink
+	}
+	return id
+}
+
+// Numbered returns the link that leaves a switch's cabled port, or NoLink.
+func (g *Graph) Numbered(node NodeID, number models.PortNumber) LinkID {
+	if id, ok := g.Nodes[node].byNumber[number]; ok && g.Ports[id].Peer != NoLink {
+		return id
+	}
+	return NoLink
+}
+
+// From returns the node that a link leaves.
+func (g *Graph) From(link LinkID) NodeID { return g.Ports[link].Node }
+
+// To returns the node that a cabled link reaches.
+func (g *Graph) To(link LinkID) NodeID { return g.Ports[g.Ports[link].Peer].Node }
+
+// Reverse returns the other direction of a link's cable, or NoLink.
+func (g *Graph) Reverse(link LinkID) LinkID { return g.Ports[link].Peer }
+
+// IsTrunk reports whether a link is cabled and joins two switches.
+func (g *Graph) IsTrunk(link LinkID) bool {
+	return g.Ports[link].Peer != NoLink && !g.Nodes[g.From(link)].IsHost && !g.Nodes[g.To(link)].IsHost
+}
+
+// IsDown reports whether either end of a link's cable is reported down.
+func (g *Graph) IsDown(link LinkID) bool {
+	p := g.Ports[link]
+	return p.Down || p.Peer != NoLink && g.Ports[p.Peer].Down
+}
+
+// PortName names a port.
+func (g *Graph) PortName(id LinkID) models.Port {
+	if id == NoLink {
+		return models.Port{}
+	}
+	return models.Port{Node: g.Nodes[g.From(id)].Name, Name: g.Ports[id].Name}
+}
+
+// Name names a link.
+func (g *Graph) Name(link LinkID) models.Link {
+	if link == NoLink {
+		return models.Link{}
+	}
+	return models.Link{From: g.PortName(link), To: g.PortName(g.Reverse(link))}
+}
+
+// connect cables two ports together, and unplugs whatever they were cabled to.
+// It returns the links that are no longer what they were.
+func (g *Graph) connect(a, b LinkID) []LinkID {
+	if g.Ports[a].Peer == b {
+		return nil
+	}
+	changed := append(g.unplug(a), g.unplug(b)...)
+	g.Ports[a].Peer, g.Ports[b].Peer = b, a
+	return append(changed, a, b)
+}
+
+func (g *Graph) unplug(id LinkID) []LinkID {
+	peer := g.Ports[id].Peer
+	if peer == NoLink {
+		return nil
+	}
+	g.Ports[id].Peer, g.Ports[peer].Peer = NoLink, NoLink
+	return []LinkID{id, peer}
+}

@@ -1,0 +1,210 @@
+// Package locate names the link that loses probes.
+//
+// Each link that may have lost a probe is scored by how much likelier the
+// observations are if it began to lose packets at some moment, at some rate,
+// than if all loss were background. A link is convicted when its score passes a
+// threshold that holds false alarms to a budget for the whole fabric and day,
+// and no explanation without it comes close. Until then it is a suspect, and
+// more probes are the answer.
+package locate
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// background is the loss that a healthy path is allowed.
+	background = 1e-4
+
+	// instant is the time within which losses on one link count as one: a queue
+	// that overflows drops whatever comes, and that is a single piece of news.
+	instant = 10 * time.Millisecond
+
+	// horizon, maxLosses and maxMarks bound what is remembered.
+	horizon   = 3 * time.Minute
+	maxLosses = 1 << 13
+	maxMarks  = 256
+
+	// quiet is a pause in a link's losses after which the next may be the start
+	// of a fault, so that tallies reaching back before it say nothing.
+	quiet = time.Second
+
+	// congestionSpan is how far a port's discards excuse losses, in either
+	// direction of time. Counters are read about once a second.
+	congestionSpan = 3 * time.Second
+
+	// congestionSlack allows for discards coming in bursts, which a probe can
+	// meet more often than their average suggests.
+	congestionSlack = 4
+)
+
+// rates are the loss rates that a fault may have, all equally likely.
+var rates = [...]float64{0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.7, 0.99}
+
+// byRate holds a log-likelihood ratio for each of the rates.
+type byRate [len(rates)]float64
+
+// A Loss is a probe that did not arrive.
+type Loss struct {
+	Time time.Time
+	Lane models.LaneID
+	Seq  uint64
+	// Links holds every link on which it can have died.
+	Links []fabric.LinkID
+	// LastSeen is the link by which its last copy shows it leaving, or NoLink.
+	LastSeen fabric.LinkID
+}
+
+type loss struct {
+	Loss
+	// echo marks a loss in the same instant as an earlier one. It counts towards
+	// a loss rate, but not towards a verdict.
+	echo    bool
+	gone    bool
+	weights byRate
+}
+
+// A watch follows a link from its first loss on.
+type watch struct {
+	onset  time.Time
+	passed uint64
+	marks  []mark
+}
+
+// A mark is a loss, and the number of probes that had passed the link before it.
+type mark struct {
+	*loss
+	passed uint64
+}
+
+type congestion struct {
+	share models.Share
+	until time.Time
+}
+
+// A Locator holds the losses that no incident explains yet.
+type Locator struct {
+	losses    []*loss
+	watches   map[fabric.LinkID]*watch
+	congested map[fabric.LinkID]congestion
+}
+
+// New returns a Locator that has seen nothing.
+func New() *Locator {
+	return &Locator{watches: map[fabric.LinkID]*watch{}, congested: map[fabric.LinkID]congestion{}}
+}
+
+// Idle reports whether there is no loss to explain.
+func (l *Locator) Idle() bool { return len(l.watches) == 0 }
+
+// Passed records probes that crossed the links, none of them before since.
+func (l *Locator) Passed(links []fabric.LinkID, count uint64, since time.Time) {
+	for _, link := range links {
+		if w := l.watches[link]; w != nil && !since.Before(w.onset) {
+			w.passed += count
+		}
+	}
+}
+
+// Lost records a loss.
+func (l *Locator) Lost(lost Loss) {
+	entry := &loss{Loss: lost}
+	entry.echo = slices.ContainsFunc(lost.Links, func(link fabric.LinkID) bool { return l.watches[link].lostAt(lost.Time) })
+	l.weigh(entry)
+	l.losses = append(l.losses, entry)
+	for _, link := range lost.Links {
+		w := l.watches[link]
+		if w == nil {
+			w = &watch{}
+			l.watches[link] = w
+		}
+		if len(w.marks) == 0 || lost.Time.Sub(w.marks[len(w.marks)-1].Time) > quiet {
+			w.onset = lost.Time
+		}
+		w.marks = append(w.marks, mark{loss: entry, passed: w.passed})
+		if len(w.marks) > 2*maxMarks {
+			w.thin()
+		}
+	}
+}
+
+func (w *watch) lostAt(t time.Time) bool {
+	return w != nil && slices.ContainsFunc(w.marks, func(m mark) bool { return !m.echo && m.Time.Sub(t).Abs() < instant })
+}
+
+// thin drops echoes before it drops anything that bears on a verdict.
+func (w *watch) thin() {
+	w.marks = slices.DeleteFunc(w.marks, func(m mark) bool { return m.echo })
+	w.marks = w.marks[max(0, len(w.marks)-maxMarks):]
+}
+
+// weigh works out how much a loss says, given what else could have caused it.
+func (l *Locator) weigh(entry *loss) {
+	excuse := background
+	for _, link := range entry.Links {
+		if c := l.congested[link]; entry.Time.Before(c.until) {
+			excuse += congestionSlack * float64(c.share)
+		}
+	}
+	for i, rate := range rates {
+		entry.weights[i] = math.Log1p(rate * max(0, 1-excuse) / excuse)
+	}
+}
+
+// Congested records that a link's own queue has just discarded a share of its
+// packets, which is a rival explanation for the losses around that time.
+func (l *Locator) Congested(link fabric.LinkID, share models.Share, now time.Time) {
+	l.congested[link] = congestion{share: share, until: now.Add(congestionSpan)}
+	if w := l.watches[link]; w != nil {
+		for _, m := range w.marks {
+			if now.Sub(m.Time) < congestionSpan {
+				l.weigh(m.loss)
+			}
+		}
+	}
+}
+
+// Retract takes back the losses of probes that have arrived after all.
+func (l *Locator) Retract(lane models.LaneID, seqs []uint64) {
+	l.drop(func(entry *loss) bool { return entry.Lane == lane && slices.Contains(seqs, entry.Seq) })
+}
+
+// ForgetLane drops a lane's losses, because its path was not what it seemed.
+func (l *Locator) ForgetLane(lane models.LaneID) {
+	l.drop(func(entry *loss) bool { return entry.Lane == lane })
+}
+
+// Explain drops the losses that the link, now known to be bad, can have caused.
+func (l *Locator) Explain(link fabric.LinkID) {
+	if l.watches[link] != nil {
+		l.drop(func(entry *loss) bool { return slices.Contains(entry.Links, link) })
+	}
+}
+
+func (l *Locator) expire(now time.Time) {
+	for _, entry := range l.losses[:max(0, len(l.losses)-maxLosses)] {
+		entry.gone = true
+	}
+	l.drop(func(entry *loss) bool { return entry.gone || now.Sub(entry.Time) > horizon })
+}
+
+func (l *Locator) drop(doomed func(*loss) bool) {
+	before := len(l.losses)
+	l.losses = slices.DeleteFunc(l.losses, func(entry *loss) bool {
+		entry.gone = doomed(entry)
+		return entry.gone
+	})
+	if len(l.losses) == before {
+		return
+	}
+	for link, w := range l.watches {
+		if w.marks = slices.DeleteFunc(w.marks, func(m mark) bool { return m.gone }); len(w.marks) == 0 {
+			delete(l.watches, link)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/evidence"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// A link that lost probes returns after a clean run in which, unrepaired, it
+	// would have lost expectedLosses. That happens by chance once in 1e8 runs,
+	// which leaves room for its loss having been overestimated.
+	expectedLosses = 18
+	minCleanRun    = 200
+	maxCleanRun    = 50000
+
+	// minCleanTime keeps a link that comes and goes from returning in between.
+	minCleanTime = time.Second
+
+	// unprobedHold is how long a port must stay up if no probe can test it.
+	unprobedHold = 5 * time.Second
+)
+
+// A trial counts the probes by which a faulty link may prove itself again.
+type trial struct {
+	link fabric.LinkID
+	// sent and lost run up to the last loss, and give the rate to beat.
+	sent, lost uint64
+	// clean probes have crossed since the last loss, which was at since.
+	clean uint64
+	since time.Time
+}
+
+func (t *trial) restart(now time.Time) { t.clean, t.since = 0, now }
+
+func (t *trial) needed() uint64 {
+	if t.lost == 0 {
+		return minCleanRun
+	}
+	run := math.Ceil(expectedLosses * float64(t.sent) / float64(t.lost))
+	return uint64(min(max(run, minCleanRun), maxCleanRun))
+}
+
+// creditIncidents counts an outcome towards the faulty link that its lane
+// crosses, and reports whether the lane may cross any. A lane through several
+// speaks only for the one that it was pinned for.
+func (c *Core) creditIncidents(outcome evidence.Outcome) bool {
+	var faulty []fabric.LinkID
+	for _, link := range outcome.Links {
+		if c.incidents.byLink[link] != nil {
+			faulty = append(faulty, link)
+		}
+	}
+	for _, link := range faulty {
+		if !outcome.Crosses(link) || len(faulty) > 1 && !outcome.PinnedFor(link) {
+			continue
+		}
+		lost := uint64(len(slices.DeleteFunc(slices.Clone(outcome.Lost), func(loss locate.Loss) bool { return !slices.Contains(loss.Links, link) })))
+		c.incidents.lost[link] += lost
+		for _, t := range c.incidents.byLink[link] {
+			t.clean += outcome.Arrived
+			if lost > 0 {
+				t.sent, t.lost = t.sent+t.clean+lost, t.lost+lost
+				t.restart(c.now)
+			}
+		}
+	}
+	return len(faulty) > 0
+}
+
+// reviewIncidents closes the incidents whose links have proved themselves.
+func (c *Core) reviewIncidents() {
+	for _, i := range slices.Clone(c.incidents.open) {
+		if reason, over := c.recovered(i); over {
+			c.close(i, reason)
+		}
+	}
+}
+
+func (c *Core) recovered(i *incident) (reason string, over bool) {
+	if c.graph.IsDown(i.link()) {
+		return "", false
+	}
+	var clean uint64
+	for _, t := range i.trials {
+		waited := c.now.Sub(t.since)
+		passed := t.clean >= t.needed() && waited >= minCleanTime
+		// A port that is up has done what it failed to do, if nothing can test it
+		// further. A link that lost probes has to deliver some.
+		untestable := !passed && i.Kind == models.KindDown && waited >= unprobedHold && !c.lanes.Watches(t.link)
+		if !passed && !untestable {
+			return "", false
+		}
+		clean += t.clean
+	}
+	if clean == 0 {
+		return fmt.Sprintf("back in service: up for %s, and no probe can reach it", unprobedHold), true
+	}
+	return fmt.Sprintf("back in service after %d clean probes in a row", clean), true
+}

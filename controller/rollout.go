@@ -1,0 +1,141 @@
+package controller
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/models"
+)
+
+// writePatience is how long a stage waits for a switch before the fabric goes
+// on without it.
+const writePatience = 2 * time.Second
+
+type rollout struct {
+	// stale is set while the stages do not reflect the incidents, and urgent if
+	// that cannot wait.
+	stale, urgent bool
+	// issued is the stage that the switches were last given, and stages are
+	// those still to come.
+	issued guard.Stage
+	stages []guard.Stage
+
+	// respread and repin are set while the hashed and the pinned lanes need
+	// another look.
+	respread, repin bool
+	pins            map[fabric.NodeID][]models.Pin
+	thin            []fabric.LinkID
+	covered         time.Time
+
+	revision uint64
+	awaited  map[fabric.NodeID]uint64
+	deadline time.Time
+}
+
+func (r *rollout) idle() bool { return len(r.awaited) == 0 && len(r.stages) == 0 && !r.stale }
+
+// issue moves on to a stage. The lanes that it can move stop first.
+func (c *Core) issue(stage guard.Stage) {
+	for _, node := range c.graph.Switches {
+		if old, next := c.rollout.issued.Table.Row(node), stage.Table.Row(node); !old.Equal(next) {
+			c.lanes.Move(node, old, next)
+			c.switches[node].unwritten = true
+		}
+	}
+	c.rollout.issued = stage
+}
+
+// write gives each switch its part of the issued stage, and lets waiting lanes
+// start once every switch has answered.
+func (c *Core) write() {
+	r := &c.rollout
+	for _, node := range c.graph.Switches {
+		// Nothing is known of a switch with no ports, and an empty Forwarding
+		// would wipe it.
+		if sw := c.switches[node]; sw.unwritten && len(c.graph.Nodes[node].Ports) > 0 {
+			sw.unwritten = false
+			c.send(node, c.forwarding(node))
+		}
+	}
+	if r.idle() {
+		c.lanes.Resume(c.now)
+	}
+	c.effects.Probes = c.lanes.Plans(c.now)
+}
+
+func (c *Core) send(node fabric.NodeID, forwarding models.Forwarding) {
+	r, sw := &c.rollout, c.switches[node]
+	if forwarding.Revision = sw.sent.Revision; reflect.DeepEqual(forwarding, sw.sent) {
+		return
+	}
+	r.revision++
+	forwarding.Revision = r.revision
+	sw.sent = forwarding
+	c.effects.Writes = append(c.effects.Writes, forwarding)
+	if sw.status.P4Runtime.State == models.SessionUp && !sw.slow {
+		if len(r.awaited) == 0 {
+			r.deadline = c.now.Add(writePatience)
+		}
+		r.awaited[node] = forwarding.Revision
+	}
+}
+
+func (c *Core) forwarding(node fabric.NodeID) models.Forwarding {
+	g := c.graph
+	forwarding := models.Forwarding{
+		Switch:    g.Nodes[node].Name,
+		Prefixes:  g.Nodes[node].Prefixes,
+		Groups:    c.routes.Groups(c.rollout.issued.Table.Row(node)),
+		ProbePins: c.rollout.pins[node],
+	}
+	for _, port := range g.Nodes[node].Ports {
+		if peer := g.Reverse(port); peer != fabric.NoLink {
+			for _, address := range g.Ports[peer].Routed {
+				forwarding.Hosts = append(forwarding.Hosts, models.HostRoute{Address: address, Port: g.Ports[port].Number, MAC: g.Ports[peer].MAC})
+			}
+		}
+	}
+	return forwarding
+}
+
+func (c *Core) onWritten(written models.Written) {
+	node, ok := c.graph.Switch(written.Switch)
+	if !ok {
+		return
+	}
+	sw := c.switches[node]
+	revision, awaited := c.rollout.awaited[node]
+	if written.Revision >= revision {
+		delete(c.rollout.awaited, node)
+	}
+	// Lanes have been running across a write that nothing waited for.
+	if written.Updates > 0 && (written.Repaired || !awaited) {
+		c.lanes.Unsettle(node)
+	}
+	if written.Updates > 0 && written.Repaired && sw.status.Programmed && sw.written == written.Revision {
+		c.announce(models.NewsSwitch, fmt.Sprintf("%s had strayed from its intended tables; put right with %s",
+			written.Switch, count(written.Updates, "update", "updates")))
+	}
+	if written.Failure != "" && sw.status.WriteFailure == "" {
+		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s", written.Switch, written.Failure))
+	}
+
+	sw.written, sw.slow = written.Revision, false
+	sw.status.WriteFailure = written.Failure
+	sw.status.Updates += uint64(written.Updates)
+	if written.Failure == "" {
+		c.setProgrammed(node, true)
+	}
+}
+
+func (c *Core) giveUpOnSlowSwitches() {
+	if c.now.After(c.rollout.deadline) {
+		for node := range c.rollout.awaited {
+			c.switches[node].slow = true
+		}
+		clear(c.rollout.awaited)
+	}
+}

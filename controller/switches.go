@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"fmt"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+type switchState struct {
+	status models.SwitchStatus
+	// inventoried is set once gNMI has described the switch in this run.
+	inventoried bool
+	// unsaved is set while the store's record of the switch is out of date.
+	unsaved bool
+
+	// unwritten is set while the switch needs a new Forwarding, and sent is the
+	// last that it got. written is the latest revision that it has answered.
+	unwritten bool
+	sent      models.Forwarding
+	written   uint64
+	// slow is set while a write is overdue. Nothing waits for a slow switch.
+	slow bool
+}
+
+func newSwitchState(name string) *switchState {
+	return &switchState{status: models.SwitchStatus{
+		Name:      name,
+		GNMI:      models.Session{Switch: name, Protocol: models.GNMI, State: models.SessionConnecting},
+		P4Runtime: models.Session{Switch: name, Protocol: models.P4Runtime, State: models.SessionConnecting},
+	}}
+}
+
+// onSession never steers for a lost connection: a switch that cannot be reached
+// goes on forwarding, and probes will show it if it does not.
+func (c *Core) onSession(session models.Session) {
+	node, ok := c.graph.Switch(session.Switch)
+	if !ok {
+		return
+	}
+	sw := c.switches[node]
+	current, protocol := &sw.status.GNMI, "gNMI"
+	if session.Protocol == models.P4Runtime {
+		current, protocol = &sw.status.P4Runtime, "P4Runtime"
+		c.onP4Session(node, session)
+	}
+	switch {
+	case current.State == session.State:
+	case session.Cause != "":
+		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s", session.Switch, session.Cause))
+	case current.State != models.SessionConnecting:
+		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s is back", session.Switch, protocol))
+	}
+	*current = session
+}
+
+func (c *Core) onP4Session(node fabric.NodeID, session models.Session) {
+	delete(c.rollout.awaited, node)
+	switch session.State {
+	case models.SessionUp:
+		// Holding routes is enough at the start. Later they may be the first half
+		// of a write that was cut short, so it takes a write that succeeds.
+		if !session.Routing || c.discovery.first {
+			c.setProgrammed(node, session.Routing)
+		}
+	case models.SessionForeignPipeline:
+		c.setProgrammed(node, false)
+	default:
+	}
+}
+
+func (c *Core) setProgrammed(node fabric.NodeID, programmed bool) {
+	sw := c.switches[node]
+	if sw.status.Programmed == programmed {
+		return
+	}
+	sw.status.Programmed, sw.unsaved = programmed, true
+	c.reconsider(!programmed)
+	c.lanes.Unsettle(node)
+	if programmed {
+		return
+	}
+	c.announce(models.NewsSwitch, sw.status.Name+" has lost Weft's tables, and gets no traffic until it is programmed again")
+	for _, link := range c.graph.Nodes[node].Ports {
+		c.locator.Explain(link)
+		c.locator.Explain(c.graph.Reverse(link))
+	}
+}
+
+// closed reports whether a link is known to deliver nothing.
+func (c *Core) closed(link fabric.LinkID) bool {
+	idle := func(node fabric.NodeID) bool {
+		sw := c.switches[node]
+		return sw != nil && !sw.status.Programmed
+	}
+	return c.graph.IsDown(link) || idle(c.graph.From(link)) || idle(c.graph.To(link))
+}
+
+func (c *Core) saveSwitches() {
+	for _, node := range c.graph.Switches {
+		if sw := c.switches[node]; sw.unsaved {
+			sw.unsaved = false
+			c.effects.Save.Switches = append(c.effects.Save.Switches,
+				models.SwitchRecord{Name: sw.status.Name, Programmed: sw.status.Programmed, Ports: c.graph.Cabled(node)})
+		}
+	}
+}

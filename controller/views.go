@@ -1,0 +1,174 @@
+package controller
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/internal/names"
+	"github.com/weft-sdn/weft/models"
+)
+
+// Topology returns the fabric as the controller knows it, in order of name.
+func (c *Core) Topology() models.Topology {
+	g := c.graph
+	var topology models.Topology
+	for _, node := range c.nodesByName() {
+		if n := g.Nodes[node]; n.IsHost {
+			topology.Hosts = append(topology.Hosts, g.Host(node))
+		} else {
+			topology.Switches = append(topology.Switches, models.Switch{Name: n.Name, Tier: c.routes.Tier(node), Prefixes: n.Prefixes})
+		}
+	}
+	height := func(node fabric.NodeID) int {
+		if g.Nodes[node].IsHost {
+			return -1
+		}
+		return c.routes.Tier(node)
+	}
+	for _, link := range c.linksByName("") {
+		if cmp.Or(cmp.Compare(height(g.From(link)), height(g.To(link))), cmp.Compare(link, g.Reverse(link))) < 0 {
+			topology.Cables = append(topology.Cables, g.Name(link))
+		}
+	}
+	return topology
+}
+
+func (c *Core) nodesByName() []fabric.NodeID {
+	nodes := make([]fabric.NodeID, len(c.graph.Nodes))
+	for i := range nodes {
+		nodes[i] = fabric.NodeID(i)
+	}
+	slices.SortFunc(nodes, func(a, b fabric.NodeID) int { return names.Compare(c.graph.Nodes[a].Name, c.graph.Nodes[b].Name) })
+	return nodes
+}
+
+// linksByName lists the links from or to a node, or all of them.
+func (c *Core) linksByName(node string) []fabric.LinkID {
+	g := c.graph
+	var links []fabric.LinkID
+	for _, from := range c.nodesByName() {
+		first := len(links)
+		for _, link := range g.Nodes[from].Ports {
+			if g.Reverse(link) != fabric.NoLink && (node == "" || node == g.Nodes[from].Name || node == g.Nodes[g.To(link)].Name) {
+				links = append(links, link)
+			}
+		}
+		slices.SortFunc(links[first:], func(a, b fabric.LinkID) int { return names.Compare(g.Ports[a].Name, g.Ports[b].Name) })
+	}
+	return links
+}
+
+// Knows reports whether the fabric has a switch or a host of that name.
+func (c *Core) Knows(node string) bool {
+	_, known := c.graph.Node(node)
+	return known
+}
+
+// Links returns the health of the links from or to a node, or of all of them if
+// node is empty.
+func (c *Core) Links(node string) []models.LinkHealth {
+	var links []models.LinkHealth
+	for _, link := range c.linksByName(node) {
+		health := c.lanes.Health(link)
+		health.State, health.Lost = c.linkState(link, health.Lanes), c.incidents.lost[link]
+		health.From, health.To = c.counters[link], c.counters[c.graph.Reverse(link)]
+		links = append(links, health)
+	}
+	return links
+}
+
+func (c *Core) linkState(link fabric.LinkID, lanes int) models.LinkState {
+	switch {
+	case c.graph.IsDown(link):
+		return models.LinkDown
+	case c.rollout.issued.Avoid[link] != steer.Healthy && !c.stranded(link, c.rollout.issued.Table):
+		return models.LinkDrained
+	case c.incidents.byLink[link] != nil:
+		return models.LinkFaulty
+	case slices.Contains(c.diagnosis.suspects, link):
+		return models.LinkSuspect
+	case lanes == 0 || c.closed(link):
+		return models.LinkUnwatched
+	default:
+		return models.LinkHealthy
+	}
+}
+
+// Incidents returns the open incidents and the latest closed ones, by id.
+func (c *Core) Incidents() []models.Incident {
+	all := slices.Clone(c.incidents.closed)
+	for _, i := range c.incidents.open {
+		all = append(all, i.Incident)
+	}
+	slices.SortFunc(all, func(a, b models.Incident) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}
+
+// A WeightsFilter selects weights. Its zero value selects all.
+type WeightsFilter struct {
+	Switch, Destination string
+	// SteeredOnly leaves out equal splits.
+	SteeredOnly bool
+}
+
+// Weights returns what the switches were last told, in order of name.
+func (c *Core) Weights(filter WeightsFilter) []models.Weights {
+	g, nodes := c.graph, c.nodesByName()
+	selected := func(name string, keep func(fabric.Node) bool) []fabric.NodeID {
+		return slices.DeleteFunc(slices.Clone(nodes), func(id fabric.NodeID) bool {
+			return name != "" && name != g.Nodes[id].Name || !keep(g.Nodes[id])
+		})
+	}
+	leaves := selected(filter.Destination, func(n fabric.Node) bool { return n.Leaf != fabric.NoLeaf })
+
+	var all []models.Weights
+	for _, node := range selected(filter.Switch, func(n fabric.Node) bool { return !n.IsHost }) {
+		for _, leaf := range leaves {
+			hops := c.rollout.issued.Table.Row(node).At(g.Nodes[leaf].Leaf)
+			if hops == nil || filter.SteeredOnly && hops.Weights == nil {
+				continue
+			}
+			weights := models.Weights{Switch: g.Nodes[node].Name, Destination: g.Nodes[leaf].Name, Prefixes: g.Nodes[leaf].Prefixes}
+			for i, link := range hops.Links {
+				weights.NextHops = append(weights.NextHops, models.NextHop{Link: g.Name(link), Weight: hops.Weight(i)})
+			}
+			all = append(all, weights)
+		}
+	}
+	return all
+}
+
+// Status returns the state of the dealings with switches and agents.
+func (c *Core) Status() models.Status {
+	status := models.Status{
+		Discovering: c.discovery.first,
+		Converged:   !c.discovery.first && c.rollout.idle(),
+		Problems:    slices.Clone(c.discovery.problems),
+	}
+	status.Lanes, status.Located = c.lanes.Count()
+	for _, node := range c.nodesByName() {
+		if sw := c.switches[node]; sw != nil {
+			status.Switches = append(status.Switches, sw.status)
+			behind := sw.written != sw.sent.Revision || sw.status.WriteFailure != ""
+			if state := sw.status.P4Runtime.State; state == models.SessionConnecting || state == models.SessionUp && behind {
+				status.Converged = false
+			}
+		}
+	}
+	for _, host := range slices.SortedFunc(maps.Keys(c.agents), names.Compare) {
+		agent := *c.agents[host]
+		if node, ok := c.graph.Node(host); ok && c.graph.Nodes[node].IsHost {
+			for _, nic := range c.graph.Nodes[node].Ports {
+				agent.NICs++
+				if c.graph.Reverse(nic) != fabric.NoLink {
+					agent.Placed++
+				}
+			}
+		}
+		status.Agents = append(status.Agents, agent)
+	}
+	return status
+}
