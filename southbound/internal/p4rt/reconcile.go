@@ -1,0 +1,148 @@
+package p4rt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/southbound/internal/tables"
+)
+
+const (
+	// auditInterval is how often the tables are read back, to find what others
+	// have changed. A write that failed is tried again after retryInterval.
+	auditInterval = 15 * time.Second
+	retryInterval = time.Second
+
+	// maxBatch keeps the details of a failed write within gRPC's limit on trailers.
+	maxBatch = 128
+)
+
+// maintain keeps the switch at the intent until the session fails.
+func (s *session) maintain(ctx context.Context) error {
+	if err := s.readBack(ctx); err != nil {
+		return err
+	}
+	reporter := s.reporter()
+	reporter.Up(ctx, s.have.Forwards())
+
+	ticker := time.NewTicker(retryInterval)
+	defer ticker.Stop()
+	var last models.Written
+	for audited, due := time.Now(), true; ; {
+		if intent := s.intent.Load(); intent != nil && due {
+			written, err := s.reconcile(ctx, *intent)
+			if err != nil {
+				return err
+			}
+			written.Repaired = last.Revision == 0 || last.Revision == written.Revision || last.Failure != ""
+			if written.Updates > 0 || written.Revision != last.Revision || written.Failure != last.Failure {
+				reporter.Send(ctx, written)
+			}
+			last = written
+		}
+
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.wake:
+			due = true
+		case <-ticker.C:
+			if due = last.Failure != "" || time.Since(audited) >= auditInterval; due {
+				if err := s.audit(ctx); err != nil {
+					return err
+				}
+				audited = time.Now()
+			}
+			if dropped := (models.CopiesDropped{Switch: s.config.Switch, Malformed: s.malformed.Swap(0), Shed: s.shed.Swap(0)}); dropped.Malformed+dropped.Shed > 0 {
+				reporter.Send(ctx, dropped)
+			}
+		}
+	}
+}
+
+func (s *session) audit(ctx context.Context) error {
+	running, err := s.runningPipeline(ctx, p4.GetForwardingPipelineConfigRequest_COOKIE_ONLY)
+	if err != nil {
+		return err
+	}
+	if !isOwn(running) {
+		return errPipelineChanged
+	}
+	return s.readBack(ctx)
+}
+
+func (s *session) readBack(ctx context.Context) error {
+	entities, err := s.read(ctx, s.schema.Queries())
+	s.have = s.schema.Read(entities)
+	return err
+}
+
+// reconcile writes the difference. An update that the switch refuses holds up
+// only what depends on it. An error means that the session is over.
+func (s *session) reconcile(ctx context.Context, intent models.Forwarding) (models.Written, error) {
+	written := models.Written{Switch: s.config.Switch, Revision: intent.Revision}
+	var failures []string
+	want, err := s.schema.Render(intent, s.config.Mirroring)
+	if err != nil {
+		failures = append(failures, err.Error())
+	}
+
+	for _, batch := range tables.Diff(s.have, want) {
+		batch = slices.DeleteFunc(batch, func(c tables.Change) bool { return !c.Safe(s.have, len(failures) > 0) })
+		for changes := range slices.Chunk(batch, maxBatch) {
+			var updates []*p4.Update
+			for _, change := range changes {
+				updates = append(updates, change.Update())
+			}
+			refusals, err := s.write(ctx, updates)
+			if err != nil {
+				return written, err
+			}
+			for i, change := range changes {
+				if refusal, refused := refusals[i]; refused {
+					failures = append(failures, fmt.Sprintf("%s of %s: %s", change.Type, change.Key, refusal))
+				} else {
+					s.have.Apply(change)
+					written.Updates++
+				}
+			}
+		}
+	}
+	if len(failures) > 0 {
+		written.Failure = "write failed: " + failures[0]
+	}
+	if len(failures) > 1 {
+		written.Failure += fmt.Sprintf(" (and %d more)", len(failures)-1)
+	}
+	return written, nil
+}
+
+// write returns, by index, why updates were refused. A failed batch is UNKNOWN,
+// with a detail for every update or with none.
+func (s *session) write(ctx context.Context, updates []*p4.Update) (map[int]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := s.api.Write(ctx, &p4.WriteRequest{DeviceId: s.config.DeviceID, ElectionId: s.election, Updates: updates})
+	failed := status.Convert(err)
+	if failed.Code() != codes.Unknown {
+		return nil, err
+	}
+
+	refusals, details := map[int]string{}, failed.Proto().GetDetails()
+	for i := range updates {
+		var detail p4.Error
+		if len(details) != len(updates) || details[i].UnmarshalTo(&detail) != nil {
+			refusals[i] = "the batch failed, and the switch did not say where: " + failed.Message()
+		} else if code := codes.Code(detail.GetCanonicalCode()); code != codes.OK {
+			refusals[i] = fmt.Sprintf("%s (%s)", detail.GetMessage(), code)
+		}
+	}
+	return refusals, nil
+}

@@ -1,0 +1,184 @@
+// Package tables renders a switch's Forwarding as the entries of Weft's
+// pipeline, and orders the updates that lead from one set of entries to another.
+// It does no I/O.
+package tables
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+
+	p4config "github.com/p4lang/p4runtime/go/p4/config/v1"
+	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+)
+
+// The names in the P4 program.
+const (
+	tableSettings = "weft_settings"
+	tableGateway  = "weft_gateway"
+	tableRouteV4  = "weft_route_v4"
+	tableRouteV6  = "weft_route_v6"
+	tableSelector = "weft_selector"
+	tableFlowPin  = "weft_flow_pin"
+	tableDivert   = "weft_divert"
+	tableDetour   = "weft_detour"
+	tableProbePin = "weft_probe_pin"
+	tableMirror   = "weft_mirror"
+
+	meterCopies = "weft_copies"
+	copySession = 77
+	probeTask   = 0
+)
+
+// A Schema finds ids by name in a switch's P4Info.
+type Schema struct {
+	tables  map[string]*p4config.Table
+	actions map[string]*p4config.Action
+	names   map[uint32]string // of Weft's tables
+	meter   uint32
+}
+
+// NewSchema reads a P4Info, and names the first part of Weft's that it lacks.
+func NewSchema(info *p4config.P4Info) (*Schema, error) {
+	s := &Schema{tables: map[string]*p4config.Table{}, actions: map[string]*p4config.Action{}, names: map[uint32]string{}}
+	for _, table := range info.GetTables() {
+		if name := table.GetPreamble().GetName(); layers[name] != 0 {
+			s.tables[name], s.names[table.GetPreamble().GetId()] = table, name
+		}
+	}
+	for _, action := range info.GetActions() {
+		s.actions[action.GetPreamble().GetName()] = action
+	}
+	for _, meter := range info.GetMeters() {
+		if meter.GetPreamble().GetName() == meterCopies {
+			s.meter = meter.GetPreamble().GetId()
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(layers)) {
+		if s.tables[name] == nil {
+			return nil, fmt.Errorf("the pipeline has no table %s", name)
+		}
+	}
+	if s.meter == 0 {
+		return nil, fmt.Errorf("the pipeline has no meter %s", meterCopies)
+	}
+	return s, nil
+}
+
+// Queries returns the read that finds all that is Weft's in a switch, and
+// nothing else.
+func (s *Schema) Queries() []*p4.Entity {
+	queries := []*p4.Entity{s.meterEntity(nil), CloneSession(&p4.CloneSessionEntry{})}
+	for _, id := range slices.Sorted(maps.Keys(s.names)) {
+		queries = append(queries, tableEntity(&p4.TableEntry{TableId: id}))
+	}
+	return queries
+}
+
+func tableEntity(entry *p4.TableEntry) *p4.Entity {
+	return &p4.Entity{Entity: &p4.Entity_TableEntry{TableEntry: entry}}
+}
+
+func (s *Schema) meterEntity(config *p4.MeterConfig) *p4.Entity {
+	return &p4.Entity{Entity: &p4.Entity_MeterEntry{MeterEntry: &p4.MeterEntry{MeterId: s.meter, Index: &p4.Index{Index: probeTask}, Config: config}}}
+}
+
+// CloneSession wraps a clone session. With id 0 it reads all of them.
+func CloneSession(session *p4.CloneSessionEntry) *p4.Entity {
+	return &p4.Entity{Entity: &p4.Entity_PacketReplicationEngineEntry{PacketReplicationEngineEntry: &p4.PacketReplicationEngineEntry{
+		Type: &p4.PacketReplicationEngineEntry_CloneSessionEntry{CloneSessionEntry: session},
+	}}}
+}
+
+// A field is a named value: a part of a key, or an action's parameter.
+type field struct {
+	name  string
+	value []byte
+	// prefix is for a longest-prefix key, and mask for a ternary one, where nil
+	// means all ones.
+	prefix int
+	mask   []byte
+}
+
+func number[N ~uint8 | ~uint16 | ~uint32](name string, n N) field {
+	return field{name: name, value: binary.BigEndian.AppendUint32(nil, uint32(n))}
+}
+
+// shortest is the form in which P4Runtime reads values back.
+func shortest(value []byte) []byte {
+	if trimmed := bytes.TrimLeft(value, "\x00"); len(trimmed) > 0 {
+		return trimmed
+	}
+	return []byte{0}
+}
+
+func isZero(value []byte) bool { return len(bytes.TrimLeft(value, "\x00")) == 0 }
+
+func checkWidth(f field, width int32) error {
+	if value := shortest(f.value); 8*(len(value)-1)+bits.Len8(value[0]) > int(width) {
+		return fmt.Errorf("%s %#x does not fit the pipeline's %d bits", f.name, value, width)
+	}
+	return nil
+}
+
+// match leaves out what matches anything, as P4Runtime demands.
+func (s *Schema) match(table string, key []field) ([]*p4.FieldMatch, error) {
+	var matches []*p4.FieldMatch
+	for _, f := range key {
+		known := s.tables[table].GetMatchFields()
+		i := slices.IndexFunc(known, func(m *p4config.MatchField) bool { return m.GetName() == f.name })
+		if i < 0 {
+			return nil, fmt.Errorf("the table has no key %s", f.name)
+		}
+		if err := checkWidth(f, known[i].GetBitwidth()); err != nil {
+			return nil, err
+		}
+		match, value := &p4.FieldMatch{FieldId: known[i].GetId()}, shortest(f.value)
+		switch known[i].GetMatchType() {
+		case p4config.MatchField_LPM:
+			if f.prefix == 0 {
+				continue
+			}
+			match.FieldMatchType = &p4.FieldMatch_Lpm{Lpm: &p4.FieldMatch_LPM{Value: value, PrefixLen: int32(f.prefix)}}
+		case p4config.MatchField_TERNARY:
+			if f.mask == nil {
+				f.mask = ones(known[i].GetBitwidth())
+			} else if isZero(f.mask) {
+				continue
+			}
+			match.FieldMatchType = &p4.FieldMatch_Ternary_{Ternary: &p4.FieldMatch_Ternary{Value: value, Mask: shortest(f.mask)}}
+		default:
+			match.FieldMatchType = &p4.FieldMatch_Exact_{Exact: &p4.FieldMatch_Exact{Value: value}}
+		}
+		matches = append(matches, match)
+	}
+	return matches, nil
+}
+
+func ones(width int32) []byte {
+	mask := bytes.Repeat([]byte{0xff}, int(width+7)/8)
+	mask[0] >>= (8 - width%8) % 8
+	return mask
+}
+
+func (s *Schema) action(name string, params []field) (*p4.Action, error) {
+	info := s.actions[name]
+	if info == nil {
+		return nil, fmt.Errorf("the pipeline has no action %s", name)
+	}
+	action := &p4.Action{ActionId: info.GetPreamble().GetId()}
+	for _, f := range params {
+		i := slices.IndexFunc(info.GetParams(), func(p *p4config.Action_Param) bool { return p.GetName() == f.name })
+		if i < 0 {
+			return nil, fmt.Errorf("action %s has no parameter %s", name, f.name)
+		}
+		if err := checkWidth(f, info.GetParams()[i].GetBitwidth()); err != nil {
+			return nil, err
+		}
+		action.Params = append(action.Params, &p4.Action_Param{ParamId: info.GetParams()[i].GetId(), Value: shortest(f.value)})
+	}
+	return action, nil
+}

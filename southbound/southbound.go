@@ -1,0 +1,86 @@
+// Package southbound talks to switches: gNMI in, P4Runtime in and out. It alone
+// knows table names and telemetry paths.
+package southbound
+
+import (
+	"context"
+	"crypto/tls"
+	"sync"
+	"time"
+
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/southbound/internal/p4rt"
+	"github.com/weft-sdn/weft/southbound/internal/tables"
+	"github.com/weft-sdn/weft/southbound/internal/telemetry"
+)
+
+// longestRetry is the most that Weft waits between attempts to reach a switch.
+const longestRetry = 5 * time.Second
+
+// A Target says how to reach a switch.
+type Target struct {
+	Name string
+	// GNMI and P4Runtime are "host:port", or "unix:" and a path.
+	GNMI, P4Runtime string
+	// TLS secures both connections. Nil means plaintext.
+	TLS      *tls.Config
+	DeviceID uint64
+	// CPUPort is the port that leads to P4Runtime's PacketIn.
+	CPUPort models.PortNumber
+	// ReplacePipeline allows Weft to replace a pipeline that is not its own, which
+	// wipes the switch's tables.
+	ReplacePipeline bool
+}
+
+// Config is common to all switches.
+type Config struct {
+	Probes models.ProbeSettings
+	// MirrorRate is the most copies of probes that a switch sends in a second.
+	MirrorRate models.Rate
+
+	// Events gets all but the copies, each switch's in order. Sending waits.
+	Events chan<- models.Event
+	// Copies is never waited for, because a switch whose copies go unread stops
+	// forwarding. What does not fit is counted in a models.CopiesDropped.
+	Copies chan<- models.Copy
+
+	// Network is for Weft's own lab, and nil otherwise.
+	Network socket.Network
+}
+
+// A Switch keeps both connections to one switch.
+type Switch struct {
+	telemetry *telemetry.Client
+	p4        *p4rt.Client
+}
+
+// New returns a Switch that has not yet connected.
+func New(target Target, config Config) *Switch {
+	return &Switch{
+		telemetry: &telemetry.Client{
+			Switch: target.Name, Events: config.Events,
+			Peer: socket.Peer{Network: config.Network, Address: target.GNMI, TLS: target.TLS},
+		},
+		p4: p4rt.New(p4rt.Config{
+			Switch: target.Name, DeviceID: target.DeviceID, ReplacePipeline: target.ReplacePipeline,
+			Peer:      socket.Peer{Network: config.Network, Address: target.P4Runtime, TLS: target.TLS},
+			Mirroring: tables.Mirroring{Probes: config.Probes, Rate: config.MirrorRate, CPUPort: target.CPUPort},
+			Events:    config.Events, Copies: config.Copies,
+		}),
+	}
+}
+
+// Run connects, and reconnects with back-off, until ctx ends. Whatever goes
+// wrong is an event, not an error.
+func (s *Switch) Run(ctx context.Context) {
+	var both sync.WaitGroup
+	both.Go(func() { socket.Redial(ctx, longestRetry, s.telemetry.Session) })
+	both.Go(func() { socket.Redial(ctx, longestRetry, s.p4.Session) })
+	both.Wait()
+}
+
+// Apply says what the switch should hold from now on, and returns at once. A
+// models.Written follows when the switch can be reached. If several calls come
+// first, only the last is written.
+func (s *Switch) Apply(forwarding models.Forwarding) { s.p4.Apply(forwarding) }
