@@ -40,9 +40,9 @@ generate: bin/tools/buf
 	mv internal/oc/oc.tmp internal/oc/oc.go
 	$(GO) fmt ./internal/oc >/dev/null
 
-## p4: compile the P4 program; needs p4c, which would warn that selectors have no default action
+## p4: compile the P4 program; needs p4c
 p4:
-	cd models/pipeline && p4c-bm2-ss --Wdisable=unsupported --p4runtime-files weft.p4info.txt -o weft.json p4/weft.p4
+	cd models/pipeline && p4c-bm2-ss --p4runtime-files weft.p4info.txt -o weft.json p4/weft.p4
 	cd models/pipeline && sha256sum p4/*.p4 weft.json weft.p4info.txt > weft.sha256
 
 clean:

@@ -1,0 +1,111 @@
+// Package config reads weft.yaml. Every complaint names the file, the line and
+// the key, and a file's complaints come together.
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// maxFileBytes is room for some tens of thousands of switches and hosts.
+const maxFileBytes = 16 << 20
+
+// Where the controller listens unless the config says otherwise.
+const (
+	DefaultAPI    = "127.0.0.1:9600"
+	DefaultAgents = "127.0.0.1:9601"
+)
+
+// Config is a checked configuration, with the defaults filled in. Paths in it
+// are no longer relative to the file.
+type Config struct {
+	Store       string
+	API, Agents string
+
+	Probes                  models.ProbeSettings
+	Rate, Burst, MirrorRate models.Rate
+	CapacityFloor           models.Share
+
+	Switches []Switch
+	Hosts    []models.Host
+}
+
+// A Switch is one entry of "switches".
+type Switch struct {
+	Name            string
+	GNMI, P4Runtime string
+	DeviceID        uint64
+	CPUPort         models.PortNumber
+	Plaintext       bool
+	CAFile          string
+	ReplacePipeline bool
+	Prefixes        []netip.Prefix
+
+	// caFileAt is where the file names CAFile.
+	caFileAt string
+}
+
+func defaults() Config {
+	return Config{
+		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
+		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
+		Rate:   100, Burst: 2000, MirrorRate: 2000, CapacityFloor: 0.5,
+	}
+}
+
+// Load reads and checks a file. It opens nothing that the file names.
+func Load(path string) (Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Config{}, fmt.Errorf("reading the config: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return Config{}, fmt.Errorf("reading the config: %w", err)
+	}
+	if len(data) > maxFileBytes {
+		return Config{}, fmt.Errorf("%s: a config may have at most %d MiB", path, maxFileBytes>>20)
+	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) (Config, error) {
+	root, err := document(path, data)
+	if err != nil {
+		return Config{}, err
+	}
+	r := &reader{
+		file: path, config: defaults(),
+		names: map[string]int{}, devices: map[device]int{}, prefixes: map[netip.Prefix]int{},
+		addresses: map[netip.Addr]int{}, ports: map[models.Port]int{},
+	}
+	r.root(value{reader: r, node: root})
+	return r.config, r.err()
+}
+
+// TLS returns how to secure the connections to the switch, or nil for plaintext.
+func (s Switch) TLS() (*tls.Config, error) {
+	if s.Plaintext {
+		return nil, nil //nolint:nilnil // nil is how plaintext is said
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if s.CAFile == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(s.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.caFileAt, err)
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s: %s holds no PEM certificate", s.caFileAt, s.CAFile)
+	}
+	return config, nil
+}

@@ -1,0 +1,238 @@
+package config
+
+import (
+	"math"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weft-sdn/weft/internal/names"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// maxProbePort leaves room above for the lanes' source ports.
+	maxProbePort = 65000
+	// maxCPUPort is the highest that the pipeline's 9 bits hold; 511 drops.
+	maxCPUPort  = 510
+	maxSwitches = 16384
+)
+
+// A reader fills in a config, key by key.
+type reader struct {
+	file     string
+	config   Config
+	problems []problem
+	visits   int
+
+	// The lines on which things that must be unique were first seen.
+	names     map[string]int
+	devices   map[device]int
+	prefixes  map[netip.Prefix]int
+	addresses map[netip.Addr]int
+	ports     map[models.Port]int
+}
+
+type device struct {
+	address string
+	id      uint64
+}
+
+type unique interface {
+	string | device | netip.Prefix | netip.Addr | models.Port
+}
+
+func claim[K unique](v value, seen map[K]int, key K, what string) {
+	if line, taken := seen[key]; taken {
+		v.fail("%s is already on line %d", what, line)
+	}
+	seen[key] = v.node.Line
+}
+
+func (r *reader) path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.file), path)
+}
+
+func (r *reader) root(v value) {
+	c := &r.config
+	var hosts []value
+	v.mapping(keys{
+		"mode":   r.mode,
+		"store":  func(v value) { c.Store = v.text() },
+		"listen": r.listen,
+		"probes": r.probes,
+		"guard": func(v value) {
+			v.mapping(keys{"capacity_floor": func(v value) { c.CapacityFloor = parsed(v, models.ParseShare) }})
+		},
+		"switches": r.switches,
+		"hosts":    func(v value) { hosts = v.list() },
+	}, "mode", "switches")
+	for _, host := range hosts {
+		r.host(host)
+	}
+	c.Store = r.path(c.Store)
+}
+
+// mode has no default: nobody should hand a fabric to a controller by omission.
+func (r *reader) mode(v value) {
+	if mode := v.text(); mode != "auto" && mode != "" {
+		v.fail("%q is not a mode; the only one is auto, in which Weft changes switches without asking", mode)
+	}
+}
+
+func (r *reader) address(v value) string {
+	return parsed(v, func(address string) (string, error) {
+		if path, ok := strings.CutPrefix(address, "unix:"); ok && path != "" {
+			address = "unix:" + r.path(path)
+		}
+		return address, socket.Check(address)
+	})
+}
+
+func (r *reader) listen(v value) {
+	c := &r.config
+	var exposed []value
+	listener := func(address *string) func(value) {
+		return func(v value) {
+			if *address = r.address(v); *address != "" && !socket.IsLocal(*address) {
+				exposed = append(exposed, v)
+			}
+		}
+	}
+	var insecure bool
+	v.mapping(keys{"api": listener(&c.API), "agents": listener(&c.Agents), "insecure": func(v value) { insecure = v.boolean() }})
+	for _, v := range exposed {
+		if !insecure {
+			v.fail("other machines can reach %s, and Weft's listeners have no TLS or authentication; set listen.insecure: true to accept that", v.text())
+		}
+	}
+	if c.API == c.Agents && c.API != "" {
+		v.fail("api and agents are both %s; give each its own address", c.API)
+	}
+}
+
+func (r *reader) probes(v value) {
+	c := &r.config
+	v.mapping(keys{
+		"rate":        func(v value) { c.Rate = models.Rate(v.integer(1, 10000)) },
+		"burst":       func(v value) { c.Burst = models.Rate(v.integer(0, 100000)) },
+		"mirror_rate": func(v value) { c.MirrorRate = models.Rate(v.integer(10, 100000)) },
+		"port":        func(v value) { c.Probes.Port = uint16(v.integer(1024, maxProbePort)) },
+		"dscp":        func(v value) { c.Probes.DSCP = uint8(v.integer(0, 63)) },
+		"mirror_bit":  func(v value) { c.Probes.MirrorMask = 1 << v.integer(0, 5) },
+		"timeout":     func(v value) { c.Probes.Timeout = v.duration(20*time.Millisecond, 5*time.Second) },
+	})
+	if c.Probes.DSCP&c.Probes.MirrorMask != 0 {
+		v.fail("dscp %d already has the mirror bit (value %d) set, so every probe would be mirrored; choose another mirror_bit", c.Probes.DSCP, c.Probes.MirrorMask)
+	}
+}
+
+func (r *reader) switches(v value) {
+	entries := v.list()
+	if len(entries) == 0 || len(entries) > maxSwitches {
+		v.fail("list from 1 to %d switches", maxSwitches)
+		return
+	}
+	for _, entry := range entries {
+		r.config.Switches = append(r.config.Switches, r.oneSwitch(entry))
+	}
+}
+
+func (r *reader) oneSwitch(v value) Switch {
+	s := Switch{DeviceID: 1, CPUPort: 255}
+	v.mapping(keys{
+		"name":             func(v value) { s.Name = r.nodeName(v) },
+		"gnmi":             func(v value) { s.GNMI = r.address(v) },
+		"p4runtime":        func(v value) { s.P4Runtime = r.address(v) },
+		"device_id":        func(v value) { s.DeviceID = v.integer(0, math.MaxUint64) },
+		"cpu_port":         func(v value) { s.CPUPort = models.PortNumber(v.integer(1, maxCPUPort)) },
+		"plaintext":        func(v value) { s.Plaintext = v.boolean() },
+		"ca_file":          func(v value) { s.CAFile, s.caFileAt = r.path(v.text()), v.place() },
+		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
+		"prefixes": func(v value) {
+			for _, entry := range v.list() {
+				s.Prefixes = append(s.Prefixes, r.prefix(entry))
+			}
+		},
+	}, "name", "gnmi", "p4runtime")
+	if s.Plaintext && s.CAFile != "" {
+		v.fail("ca_file has no use with plaintext: true; remove one of them")
+	}
+	if s.P4Runtime != "" {
+		claim(v, r.devices, device{s.P4Runtime, s.DeviceID}, "this p4runtime address and device_id")
+	}
+	return s
+}
+
+func (r *reader) nodeName(v value) string {
+	name := parsed(v, func(name string) (string, error) { return name, names.CheckNode(name) })
+	if name != "" {
+		claim(v, r.names, name, "the name "+name)
+	}
+	return name
+}
+
+func (r *reader) prefix(v value) netip.Prefix {
+	text := v.text()
+	prefix, err := netip.ParsePrefix(text)
+	switch {
+	case text == "":
+	case err != nil || prefix.Addr().Is4In6():
+		v.fail("%q is not a prefix such as 10.1.0.0/24 or fd00:1::/64", text)
+	case prefix != prefix.Masked():
+		v.fail("%s has host bits set; did you mean %s?", prefix, prefix.Masked())
+	default:
+		claim(v, r.prefixes, prefix, prefix.String())
+	}
+	return prefix
+}
+
+func (r *reader) host(v value) {
+	var host models.Host
+	v.mapping(keys{
+		"name": func(v value) { host.Name = r.nodeName(v) },
+		"nics": func(v value) {
+			seen := map[string]int{}
+			for _, entry := range v.list() {
+				nic := r.nic(entry)
+				claim(entry, seen, nic.Name, "the NIC "+nic.Name)
+				host.NICs = append(host.NICs, nic)
+			}
+		},
+	}, "name", "nics")
+	r.config.Hosts = append(r.config.Hosts, host)
+}
+
+func (r *reader) nic(v value) models.NIC {
+	var nic models.NIC
+	portName := func(name string) (string, error) { return name, names.CheckPort(name) }
+	v.mapping(keys{
+		"name": func(v value) { nic.Name = parsed(v, portName) },
+		"mac":  func(v value) { nic.MAC = parsed(v, models.ParseMAC) },
+		"port": func(v value) { nic.Peer.Name = parsed(v, portName) },
+		"switch": func(v value) {
+			nic.Peer.Node = v.text()
+			if nic.Peer.Node != "" && !slices.ContainsFunc(r.config.Switches, func(s Switch) bool { return s.Name == nic.Peer.Node }) {
+				v.fail("%q is not among the switches", nic.Peer.Node)
+			}
+		},
+		"addresses": func(v value) {
+			for _, entry := range v.list() {
+				if address := parsed(entry, names.ParseAddress); address.IsValid() {
+					claim(entry, r.addresses, address.Addr(), address.Addr().String())
+					nic.Addresses = append(nic.Addresses, address)
+				}
+			}
+		},
+	}, "name", "mac", "addresses", "switch", "port")
+	if nic.Peer.Node != "" && nic.Peer.Name != "" {
+		claim(v, r.ports, nic.Peer, "a NIC on "+nic.Peer.String())
+	}
+	return nic
+}
