@@ -1,0 +1,132 @@
+package api
+
+import (
+	"net/netip"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+// text mends what may quote a switch. Protobuf refuses a whole message for one
+// string that is not UTF-8.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+func fromPort(p models.Port) *weftv1.Port {
+	if p == (models.Port{}) {
+		return nil
+	}
+	return &weftv1.Port{Node: p.Node, Port: p.Name}
+}
+
+func fromLink(l models.Link) *weftv1.Link {
+	if l == (models.Link{}) {
+		return nil
+	}
+	return &weftv1.Link{From: fromPort(l.From), To: fromPort(l.To)}
+}
+
+func fromTime(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
+
+func fromPrefixes(prefixes []netip.Prefix) []string {
+	texts := make([]string, len(prefixes))
+	for i, prefix := range prefixes {
+		texts[i] = prefix.String()
+	}
+	return texts
+}
+
+func fromStatus(s models.Status) *weftv1.GetStatusResponse {
+	session := func(s models.Session) *weftv1.Session {
+		return &weftv1.Session{State: string(s.State), Cause: text(s.Cause)}
+	}
+	out := &weftv1.GetStatusResponse{Discovering: s.Discovering, Converged: s.Converged, Lanes: uint32(s.Lanes), LocatedLanes: uint32(s.Located)}
+	for _, sw := range s.Switches {
+		out.Switches = append(out.Switches, &weftv1.SwitchStatus{
+			Name: sw.Name, Gnmi: session(sw.GNMI), P4Runtime: session(sw.P4Runtime), Programmed: sw.Programmed, WriteFailure: text(sw.WriteFailure),
+			Updates: sw.Updates, Copies: sw.Copies, MalformedCopies: sw.MalformedCopies, ShedCopies: sw.ShedCopies,
+		})
+	}
+	for _, a := range s.Agents {
+		out.Agents = append(out.Agents, &weftv1.AgentStatus{
+			Host: a.Host, Connected: a.Connected, Cause: text(a.Cause), Transport: a.Transport, Nics: uint32(a.NICs), PlacedNics: uint32(a.Placed),
+			MalformedProbes: a.Malformed, BypassedProbes: a.Bypassed, UnsentProbes: a.Unsent,
+		})
+	}
+	for _, problem := range s.Problems {
+		out.Problems = append(out.Problems, text(problem))
+	}
+	return out
+}
+
+func fromTopology(t models.Topology) *weftv1.GetTopologyResponse {
+	out := &weftv1.GetTopologyResponse{}
+	for _, sw := range t.Switches {
+		out.Switches = append(out.Switches, &weftv1.Switch{Name: sw.Name, Tier: uint32(sw.Tier), Prefixes: fromPrefixes(sw.Prefixes)})
+	}
+	for _, h := range t.Hosts {
+		host := &weftv1.Host{Name: h.Name}
+		for _, nic := range h.NICs {
+			host.Nics = append(host.Nics, &weftv1.Nic{Name: nic.Name, Mac: nic.MAC.String(), Addresses: fromPrefixes(nic.Addresses), Peer: fromPort(nic.Peer)})
+		}
+		out.Hosts = append(out.Hosts, host)
+	}
+	for _, cable := range t.Cables {
+		out.Cables = append(out.Cables, fromLink(cable))
+	}
+	return out
+}
+
+func fromHealth(h models.LinkHealth) *weftv1.LinkHealth {
+	out := &weftv1.LinkHealth{
+		From: fromPort(h.Link.From), To: fromPort(h.Link.To), State: string(h.State),
+		Lanes: uint32(h.Lanes), ProbesPerSecond: float64(h.Rate), Probes: h.Probes, Lost: h.Lost,
+		Counters: &weftv1.LinkCounters{
+			OutOctets: h.From.OutOctets, OutPackets: h.From.OutPackets, OutDiscards: h.From.OutDiscards,
+			InOctets: h.To.InOctets, InPackets: h.To.InPackets, InErrors: h.To.InErrors, InFcsErrors: h.To.InFCSErrors, InDiscards: h.To.InDiscards,
+		},
+	}
+	if h.Delay > 0 {
+		out.Delay = durationpb.New(h.Delay)
+	}
+	return out
+}
+
+func fromIncident(i models.Incident) *weftv1.Incident {
+	e := i.Evidence
+	out := &weftv1.Incident{
+		Id: i.ID, Kind: string(i.Kind), From: fromPort(i.Link.From), To: fromPort(i.Link.To),
+		Opened: fromTime(i.Opened), Closed: fromTime(i.Closed), Loss: float64(i.Loss), Confidence: float64(i.Confidence),
+		Evidence: &weftv1.Evidence{Sent: e.Sent, Lost: e.Lost, Lanes: uint32(e.Lanes), Mirrored: e.Mirrored, Rival: fromLink(e.Rival)},
+		Drained:  i.Drained, Action: i.Action,
+	}
+	for _, entry := range i.History {
+		out.History = append(out.History, &weftv1.HistoryEntry{Time: fromTime(entry.Time), Text: entry.Text})
+	}
+	return out
+}
+
+func fromWeights(w models.Weights) *weftv1.Weights {
+	out := &weftv1.Weights{Switch: w.Switch, Destination: w.Destination, Prefixes: fromPrefixes(w.Prefixes)}
+	for _, hop := range w.NextHops {
+		out.NextHops = append(out.NextHops, &weftv1.NextHop{Port: hop.Link.From.Name, To: fromPort(hop.Link.To), Weight: uint32(hop.Weight)})
+	}
+	return out
+}
+
+func fromNews(n models.News) *weftv1.Event {
+	event := &weftv1.Event{Time: fromTime(n.Time), Kind: string(n.Kind), Text: text(n.Text)}
+	if n.Incident != nil {
+		event.Incident = fromIncident(*n.Incident)
+	}
+	return event
+}
