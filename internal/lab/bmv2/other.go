@@ -1,0 +1,8 @@
+//go:build !linux
+
+package bmv2
+
+import "os/exec"
+
+// Exec fails: there are no network namespaces here.
+func Exec(string, *exec.Cmd) error { return Available() }

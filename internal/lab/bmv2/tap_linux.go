@@ -1,0 +1,77 @@
+package bmv2
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
+)
+
+const (
+	tapFrameBytes  = 2048
+	tapBufferBytes = 2 << 20
+)
+
+// tapFilter keeps probes and TCP in the kernel: they are most of the traffic,
+// and the lab has no use for them.
+func tapFilter() ([]unix.SockFilter, error) {
+	family := func(etherType, protocolOffset, portOffset uint32) []bpf.Instruction {
+		return []bpf.Instruction{
+			bpf.LoadAbsolute{Off: 12, Size: 2},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: etherType, SkipFalse: 6},
+			bpf.LoadAbsolute{Off: protocolOffset, Size: 1},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_TCP, SkipTrue: 3},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_UDP, SkipFalse: 3},
+			bpf.LoadAbsolute{Off: portOffset, Size: 2},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: blueprint.ProbePort, SkipFalse: 1},
+			bpf.RetConstant{Val: 0},
+		}
+	}
+	program := append(family(unix.ETH_P_IP, 14+9, 14+20+2), family(unix.ETH_P_IPV6, 14+6, 14+40+2)...)
+	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: tapFrameBytes}))
+	filter := make([]unix.SockFilter, len(raw))
+	for i, r := range raw {
+		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
+	}
+	return filter, err
+}
+
+// openTap returns a packet socket that sends on an interface and sees what
+// arrives there. Call it inside the interface's namespace.
+func openTap(index int) (*os.File, error) {
+	filter, err := tapFilter()
+	if err != nil {
+		return nil, err
+	}
+	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
+	err = errors.Join(
+		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}),
+		unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, tapBufferBytes),
+		unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: everything, Ifindex: index}))
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), "tap"), nil
+}
+
+// readTap returns when the tap is closed.
+func readTap(tap *os.File, arrived func(frame []byte)) {
+	buffer := make([]byte, tapFrameBytes)
+	for {
+		n, err := tap.Read(buffer)
+		if err == nil {
+			arrived(buffer[:n])
+		} else if !errors.Is(err, unix.ENETDOWN) {
+			return
+		}
+	}
+}

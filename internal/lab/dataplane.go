@@ -1,0 +1,78 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/weft-sdn/weft/internal/lab/bmv2"
+	"github.com/weft-sdn/weft/internal/lab/emulator"
+	"github.com/weft-sdn/weft/models"
+)
+
+// The data planes.
+const (
+	Emulated = "emulated"
+	BMv2     = "bmv2"
+)
+
+// A dataplane moves a lab's frames. The names that it is given are the
+// blueprint's own.
+type dataplane interface {
+	P4Runtime(name string) string
+	Send(from models.Port, frame []byte)
+	Counters(port models.Port) models.Counters
+	SetLoss(link models.Link, loss models.Share) error
+	SetPlugged(cable models.Link, plugged bool) error
+	Reboot(ctx context.Context, name string) error
+	RunAgent(ctx context.Context, host, controller string) error
+	Close() error
+}
+
+// pace is what a data plane can carry.
+type pace struct {
+	// traffic is the rate of the lab's own packets, over the whole fabric.
+	traffic models.Rate
+	// probes is the "probes" section of the config, if the defaults will not do.
+	probes string
+}
+
+func (l *Lab) startDataplane(ctx context.Context) (err error) {
+	switch o := l.options; o.Dataplane {
+	case Emulated:
+		l.pace = pace{traffic: 20000}
+		l.plane, err = emulator.Start(ctx, emulator.Config{Fabric: l.Fabric, Observer: (*observer)(l), Network: o.Network, Seed: o.Seed, Log: l.agentLog})
+	case BMv2:
+		l.pace = pace{traffic: 400, probes: "  rate: 20\n  burst: 300\n  mirror_rate: 500\n"}
+		config := bmv2.Config{Fabric: l.Fabric, Observer: (*observer)(l), Sockets: l.sockets, Logs: l.logs(), Agent: o.Agent}
+		if err = bmv2.Available(); err == nil && config.Agent == "" && !o.NoAgents {
+			config.Agent, err = findAgent()
+		}
+		if err == nil {
+			l.plane, err = startBMv2(ctx, config)
+		}
+	default:
+		err = fmt.Errorf("--dataplane must be %s or %s, not %q", Emulated, BMv2, o.Dataplane)
+	}
+	if err != nil {
+		l.plane = nil
+	}
+	return err
+}
+
+func findAgent() (string, error) {
+	const name = "weft-agent"
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", errors.New("the bmv2 data plane needs weft-agent beside this program or on the PATH; run make build")
+	}
+	return path, nil
+}

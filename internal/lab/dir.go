@@ -1,0 +1,102 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/weft-sdn/weft/internal/socket"
+)
+
+// What a lab keeps in its folder.
+const (
+	configName = "weft.yaml"
+	storeName  = "lab.db"
+	// controlName holds the address on which a running lab takes orders.
+	controlName = "lab.control"
+
+	configMark = "# Written by weft lab up"
+)
+
+// claimDir makes the folder this lab's. A new lab is a new fabric, so what an
+// earlier one left is removed; a config that no lab wrote is never touched.
+func (l *Lab) claimDir(ctx context.Context) (err error) {
+	if l.options.Dir, err = filepath.Abs(l.options.Dir); err != nil {
+		return err
+	}
+	dir := l.options.Dir
+	if remote, err := Connect(dir, l.options.Network); err == nil && remote.ping(ctx) == nil {
+		return fmt.Errorf("a lab is already running in %s; stop it, or choose another --dir", dir)
+	}
+	if old, err := os.ReadFile(l.ConfigPath()); err == nil && !bytes.HasPrefix(old, []byte(configMark)) {
+		return fmt.Errorf("%s was not written by a lab, and would be overwritten; choose another --dir", l.ConfigPath())
+	}
+	if err := os.MkdirAll(l.logs(), 0o750); err != nil {
+		return err
+	}
+	if err := l.remove(configName, storeName, controlName); err != nil {
+		return err
+	}
+	l.cleanups = append(l.cleanups, func() error { return l.remove(configName, controlName) })
+
+	// A socket's path must be short, and only its owner may give the lab orders.
+	if l.sockets = filepath.Join(dir, "lab.sockets"); socket.Check(l.socket("a-long-name")) == nil {
+		err = os.MkdirAll(l.sockets, 0o700)
+	} else {
+		l.sockets, err = os.MkdirTemp("", "weft-lab-")
+	}
+	if err != nil {
+		return err
+	}
+	l.cleanups = append(l.cleanups, func() error { return os.RemoveAll(l.sockets) })
+
+	log, err := os.Create(filepath.Join(l.logs(), "agents.log"))
+	if err != nil {
+		return err
+	}
+	l.agentLog = slog.New(slog.NewTextHandler(log, nil))
+	l.cleanups = append(l.cleanups, log.Close)
+	return nil
+}
+
+func (l *Lab) remove(names ...string) error {
+	for _, name := range names {
+		if err := os.Remove(filepath.Join(l.options.Dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lab) logs() string { return filepath.Join(l.options.Dir, "lab.logs") }
+
+func (l *Lab) socket(name string) string { return "unix:" + filepath.Join(l.sockets, name+".sock") }
+
+// writeConfig names the switches and their addresses, and nothing else about the
+// fabric. The file appears whole, so its existence means that the lab is ready.
+func (l *Lab) writeConfig() error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s, and removed when the lab stops.\nmode: auto\nstore: %s\n", configMark, storeName)
+	fmt.Fprintf(&b, "listen:\n  api: %q\n  agents: %q\n", l.socket("api"), l.socket("agents"))
+	if l.pace.probes != "" {
+		b.WriteString("probes: # what software switches on one machine can carry\n" + l.pace.probes)
+	}
+	b.WriteString("switches:\n")
+	for _, sw := range l.Fabric.Switches {
+		gnmi, p4runtime := l.Addresses(sw.Name)
+		fmt.Fprintf(&b, "  - name: %s\n    gnmi: %s\n    p4runtime: %s\n    device_id: %d\n    plaintext: true\n",
+			sw.Name, strconv.Quote(gnmi), strconv.Quote(p4runtime), sw.DeviceID)
+	}
+	draft := l.ConfigPath() + ".new"
+	if err := os.WriteFile(draft, []byte(b.String()), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, l.ConfigPath())
+}

@@ -1,0 +1,215 @@
+// Package lab runs a fabric for the controller to manage: switches, hosts and
+// agents, with faults to inject and traffic to count. It holds the ground truth.
+// All that it tells the controller is in the config file that it writes.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
+	"github.com/weft-sdn/weft/internal/lab/sidecar"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+)
+
+// lldpPatience is how long the switches get to hear their neighbours.
+const lldpPatience = 30 * time.Second
+
+// Options say what lab to run.
+type Options struct {
+	// Dir gets the config, the logs and the controller's store.
+	Dir       string
+	Dataplane string
+	Spec      blueprint.Spec
+	Seed      uint64
+	// Network carries the gRPC of an emulated lab. Nil is the machine's own.
+	Network socket.Network
+	// Agent is the path of weft-agent for BMv2, if it is not to be searched for.
+	Agent    string
+	NoAgents bool
+}
+
+// A Lab is a running fabric.
+type Lab struct {
+	Fabric *blueprint.Fabric
+
+	options  Options
+	plane    dataplane
+	pace     pace
+	sockets  string
+	agentLog *slog.Logger
+	sidecars map[string]*sidecar.Sidecar
+	gnmi     map[string]string
+	traffic  *traffic
+
+	group   *errgroup.Group
+	running <-chan struct{}
+	// cleanups run last first.
+	cleanups []func() error
+
+	tap      atomic.Pointer[func(models.Port, []byte)]
+	faultsMu sync.Mutex
+	faults   map[models.Link]Fault
+}
+
+// Start returns once the switches are ready and the config is written. The lab
+// runs until ctx ends or it is closed.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	fabric, err := blueprint.Draw(options.Spec)
+	if err != nil {
+		return nil, err
+	}
+	options.Dataplane = cmp.Or(options.Dataplane, Emulated)
+	l := &Lab{
+		Fabric: fabric, options: options, traffic: newTraffic(fabric, options.Seed),
+		sidecars: map[string]*sidecar.Sidecar{}, gnmi: map[string]string{}, faults: map[models.Link]Fault{},
+	}
+	if err := l.start(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Lab) start(ctx context.Context) error {
+	if err := l.claimDir(ctx); err != nil {
+		return err
+	}
+	l.addSidecars()
+	if err := l.startDataplane(ctx); err != nil {
+		return err
+	}
+	l.cleanups = append(l.cleanups, l.plane.Close)
+
+	ctx, cancel := context.WithCancel(ctx)
+	l.group, ctx = errgroup.WithContext(ctx)
+	l.running = ctx.Done()
+	l.cleanups = append(l.cleanups, func() error {
+		cancel()
+		return l.group.Wait()
+	})
+	for _, s := range l.sidecars {
+		l.group.Go(func() error { return s.Run(ctx) })
+	}
+	for _, sw := range l.Fabric.Switches {
+		listener, err := socket.OrSystem(l.options.Network).Listen(ctx, "127.0.0.1:0")
+		if err != nil {
+			return fmt.Errorf("%s: %w", sw.Name, err)
+		}
+		l.gnmi[sw.Name] = listener.Addr().String()
+		l.group.Go(func() error { return l.sidecars[sw.Name].Serve(ctx, listener) })
+	}
+	for _, host := range l.Fabric.Hosts {
+		if !l.options.NoAgents {
+			l.group.Go(func() error { return l.plane.RunAgent(ctx, host.Name, l.socket("agents")) })
+		}
+	}
+	if err := l.awaitLLDP(ctx); err != nil {
+		return err
+	}
+	if err := l.serveControl(ctx); err != nil {
+		return err
+	}
+	return l.writeConfig()
+}
+
+// addSidecars gives hosts one too, in place of lldpd.
+func (l *Lab) addSidecars() {
+	add := func(node string, chassis models.MAC, ports []sidecar.Port) {
+		l.sidecars[node] = sidecar.New(sidecar.Config{
+			Name: node, Chassis: chassis, Ports: ports,
+			Send:     func(port string, frame []byte) { l.Send(models.Port{Node: node, Name: port}, frame) },
+			Counters: func(port string) models.Counters { return l.plane.Counters(models.Port{Node: node, Name: port}) },
+		})
+	}
+	for _, sw := range l.Fabric.Switches {
+		var ports []sidecar.Port
+		for i, name := range sw.Ports {
+			ports = append(ports, sidecar.Port{Name: name, Number: models.PortNumber(i + 1)})
+		}
+		add(sw.Name, sw.MAC, ports)
+	}
+	for _, host := range l.Fabric.Hosts {
+		var ports []sidecar.Port
+		for _, nic := range host.NICs {
+			ports = append(ports, sidecar.Port{Name: nic.Name, MAC: nic.MAC})
+		}
+		add(host.Name, host.NICs[0].MAC, ports)
+	}
+}
+
+func (l *Lab) awaitLLDP(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lldpPatience)
+	defer cancel()
+	for _, sw := range l.Fabric.Switches {
+		for !l.sidecars[sw.Name].Acquainted() {
+			if err := sleep(ctx, 10*time.Millisecond); err != nil {
+				return fmt.Errorf("%s: waiting for LLDP on every port: %w", sw.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// Done is closed when the lab's context ends or a part of it fails. Close then
+// says which.
+func (l *Lab) Done() <-chan struct{} { return l.running }
+
+// Close stops the lab. It leaves the logs, and takes the config, whose addresses
+// now lead nowhere.
+func (l *Lab) Close() error {
+	var errs []error
+	for len(l.cleanups) > 0 {
+		last := len(l.cleanups) - 1
+		errs, l.cleanups = append(errs, l.cleanups[last]()), l.cleanups[:last]
+	}
+	return errors.Join(errs...)
+}
+
+// ConfigPath returns where the controller's config is.
+func (l *Lab) ConfigPath() string { return filepath.Join(l.options.Dir, configName) }
+
+// Addresses returns where a switch serves gNMI and P4Runtime.
+func (l *Lab) Addresses(name string) (gnmi, p4runtime string) {
+	return l.gnmi[name], l.plane.P4Runtime(name)
+}
+
+// Send puts any frame on a port's cable.
+func (l *Lab) Send(from models.Port, frame []byte) { l.plane.Send(from, frame) }
+
+// Tap shows arrived every frame that reaches a port, but for LLDP, probes and
+// TCP. The frame is valid only during the call.
+func (l *Lab) Tap(arrived func(at models.Port, frame []byte)) { l.tap.Store(&arrived) }
+
+// observer is the face that a Lab shows its data plane.
+type observer Lab
+
+func (o *observer) Arrived(port models.Port, frame []byte) {
+	if o.sidecars[port.Node].Hear(port.Name, frame) {
+		return
+	}
+	o.traffic.arrived(port, frame)
+	if tap := o.tap.Load(); tap != nil {
+		(*tap)(port, frame)
+	}
+}
+
+func (o *observer) Carrier(port models.Port, up bool) { o.sidecars[port.Node].Carrier(port.Name, up) }

@@ -1,0 +1,140 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/openconfig/gnmi/proto/gnmi"
+	"github.com/openconfig/ygot/util"
+	"github.com/openconfig/ygot/ygot"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/internal/oc"
+	"github.com/weft-sdn/weft/internal/socket"
+)
+
+const (
+	defaultSample  = time.Second
+	shortestSample = 100 * time.Millisecond
+)
+
+// Serve answers gNMI until ctx ends. State and neighbours are sent when they
+// change, and counters at the shortest interval that a subscription asks for.
+func (s *Sidecar) Serve(ctx context.Context, listener net.Listener) error {
+	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	gnmi.RegisterGNMIServer(server, &gnmiService{sidecar: s})
+	return socket.Serve(ctx, server, listener)
+}
+
+type gnmiService struct {
+	gnmi.UnimplementedGNMIServer
+	sidecar *Sidecar
+}
+
+func (*gnmiService) Capabilities(context.Context, *gnmi.CapabilityRequest) (*gnmi.CapabilityResponse, error) {
+	return &gnmi.CapabilityResponse{
+		SupportedModels:    []*gnmi.ModelData{{Name: "weft-interfaces"}, {Name: "weft-lldp"}},
+		SupportedEncodings: []gnmi.Encoding{gnmi.Encoding_PROTO},
+		GNMIVersion:        "0.10.0",
+	}, nil
+}
+
+func (g *gnmiService) Subscribe(stream gnmi.GNMI_SubscribeServer) error {
+	request, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	list := request.GetSubscribe()
+	if len(list.GetSubscription()) == 0 || list.GetMode() == gnmi.SubscriptionList_POLL {
+		return status.Error(codes.InvalidArgument, "the first request must be a STREAM or ONCE subscription to at least one path")
+	}
+	sub, interval := &subscription{sidecar: g.sidecar, stream: stream, sent: &oc.Device{}}, time.Hour
+	for _, s := range list.GetSubscription() {
+		sub.paths = append(sub.paths, &gnmi.Path{Elem: slices.Concat(list.GetPrefix().GetElem(), s.GetPath().GetElem())})
+		interval = min(interval, cmp.Or(time.Duration(s.GetSampleInterval()), defaultSample))
+	}
+	return sub.run(list.GetMode() == gnmi.SubscriptionList_ONCE, max(interval, shortestSample))
+}
+
+type subscription struct {
+	sidecar *Sidecar
+	stream  gnmi.GNMI_SubscribeServer
+	paths   []*gnmi.Path
+	sent    *oc.Device
+	changed <-chan struct{}
+}
+
+func (s *subscription) run(once bool, interval time.Duration) error {
+	err := s.sendChanges()
+	if err == nil {
+		err = s.sendCounters()
+	}
+	if err == nil {
+		err = s.stream.Send(&gnmi.SubscribeResponse{Response: &gnmi.SubscribeResponse_SyncResponse{SyncResponse: true}})
+	}
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for err == nil && !once {
+		select {
+		case <-s.stream.Context().Done():
+			return nil
+		case <-s.changed:
+			err = s.sendChanges()
+		case <-ticker.C:
+			err = s.sendCounters()
+		}
+	}
+	return err
+}
+
+func (s *subscription) sendChanges() error {
+	device, changed := s.sidecar.snapshot()
+	notification, err := ygot.Diff(s.sent, device)
+	if err != nil {
+		return status.Error(codes.Internal, err.Error())
+	}
+	s.sent, s.changed = device, changed
+	return s.send(notification)
+}
+
+// sendCounters makes one notification for each port, without ygot's reflection.
+func (s *subscription) sendCounters() error {
+	for _, port := range s.sidecar.config.Ports {
+		c := s.sidecar.config.Counters(port.Name)
+		notification := &gnmi.Notification{Prefix: &gnmi.Path{Elem: []*gnmi.PathElem{
+			{Name: "interfaces"}, {Name: "interface", Key: map[string]string{"name": port.Name}}, {Name: "state"}, {Name: "counters"},
+		}}}
+		for leaf, total := range map[string]uint64{
+			"in-octets": c.InOctets, "in-pkts": c.InPackets, "in-errors": c.InErrors, "in-fcs-errors": c.InFCSErrors, "in-discards": c.InDiscards,
+			"out-octets": c.OutOctets, "out-pkts": c.OutPackets, "out-discards": c.OutDiscards,
+		} {
+			notification.Update = append(notification.Update, &gnmi.Update{
+				Path: &gnmi.Path{Elem: []*gnmi.PathElem{{Name: leaf}}}, Val: &gnmi.TypedValue{Value: &gnmi.TypedValue_UintVal{UintVal: total}},
+			})
+		}
+		if err := s.send(notification); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// send leaves out what was not subscribed to.
+func (s *subscription) send(n *gnmi.Notification) error {
+	unwanted := func(path *gnmi.Path) bool {
+		whole := &gnmi.Path{Elem: slices.Concat(n.GetPrefix().GetElem(), path.GetElem())}
+		return !slices.ContainsFunc(s.paths, func(query *gnmi.Path) bool { return util.PathMatchesQuery(whole, query) })
+	}
+	n.Delete = slices.DeleteFunc(n.Delete, unwanted)
+	n.Update = slices.DeleteFunc(n.Update, func(u *gnmi.Update) bool { return unwanted(u.GetPath()) })
+	if len(n.GetDelete())+len(n.GetUpdate()) == 0 {
+		return nil
+	}
+	n.Timestamp = time.Now().UnixNano()
+	return s.stream.Send(&gnmi.SubscribeResponse{Response: &gnmi.SubscribeResponse_Update{Update: n}})
+}
