@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -65,7 +66,7 @@ func (c *Core) track(record models.Incident, link fabric.LinkID) *incident {
 		links = append(links, c.graph.Reverse(link))
 	}
 	for _, link := range links {
-		t := &trial{link: link, since: c.now, sent: record.Evidence.Sent, lost: record.Evidence.Lost}
+		t := &trial{link: link, since: c.now, sent: record.Probed, lost: uint64(math.Round(float64(record.Loss) * float64(record.Probed)))}
 		i.trials = append(i.trials, t)
 		c.incidents.byLink[link] = append(c.incidents.byLink[link], t)
 		c.locator.Explain(link)
@@ -86,8 +87,8 @@ func (c *Core) openLoss(verdict locate.Verdict) {
 	evidence.Rival = c.graph.Name(verdict.Rival)
 	loss := models.Share(evidence.Lost) / models.Share(evidence.Sent)
 	c.incidents.lost[verdict.Link] += evidence.Lost
-	c.open(models.Incident{Kind: models.KindLoss, Loss: loss, Confidence: verdict.Confidence, Evidence: evidence}, verdict.Link,
-		fmt.Sprintf("loses %s: %d of %d probes, on %s", loss, evidence.Lost, evidence.Sent, count(evidence.Lanes, "lane", "lanes")))
+	c.open(models.Incident{Kind: models.KindLoss, Loss: loss, Probed: evidence.Sent, Confidence: verdict.Confidence, Evidence: evidence}, verdict.Link,
+		fmt.Sprintf("lost %d of %d probes, on %s", evidence.Lost, evidence.Sent, count(evidence.Lanes, "lane", "lanes")))
 }
 
 // onPortState follows a port's going down or coming up.

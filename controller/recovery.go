@@ -79,7 +79,19 @@ func (c *Core) reviewIncidents() {
 	for _, i := range slices.Clone(c.incidents.open) {
 		if reason, over := c.recovered(i); over {
 			c.close(i, reason)
+		} else if i.Kind == models.KindLoss {
+			c.refine(i)
 		}
+	}
+}
+
+// refine renews the loss estimate each time that it has twice the probes to go
+// on, which is seldom enough to store.
+func (c *Core) refine(i *incident) {
+	if t := i.trials[0]; t.sent >= 2*max(1, i.Probed) {
+		i.Loss, i.Probed = models.Share(t.lost)/models.Share(t.sent), t.sent
+		c.effects.Save.Incidents = append(c.effects.Save.Incidents, i.Incident)
+		c.reconsider(false)
 	}
 }
 

@@ -25,8 +25,10 @@ type Incident struct {
 	Opened time.Time
 	// Closed is zero while the incident is open.
 	Closed time.Time
-	// Loss is the share of probes lost on the link up to the verdict.
-	Loss Share
+	// Loss is the share lost of Probed probes. A verdict comes at the first run of
+	// losses that allows one, so it starts high, and settles as probing goes on.
+	Loss   Share
+	Probed uint64
 	// Confidence is the probability of this explanation against its best rival.
 	Confidence Share
 	Evidence   Evidence

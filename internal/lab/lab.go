@@ -128,7 +128,7 @@ func (l *Lab) addSidecars() {
 		l.sidecars[node] = sidecar.New(sidecar.Config{
 			Name: node, Chassis: chassis, Ports: ports,
 			Send:     func(port string, frame []byte) { l.Send(models.Port{Node: node, Name: port}, frame) },
-			Counters: func(port string) models.Counters { return l.plane.Counters(models.Port{Node: node, Name: port}) },
+			Counters: func(port string) models.Counters { return l.Counters(models.Port{Node: node, Name: port}) },
 		})
 	}
 	for _, sw := range l.Fabric.Switches {
@@ -152,7 +152,7 @@ func (l *Lab) awaitLLDP(ctx context.Context) error {
 	defer cancel()
 	for _, sw := range l.Fabric.Switches {
 		for !l.sidecars[sw.Name].Acquainted() {
-			if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			if err := Sleep(ctx, 10*time.Millisecond); err != nil {
 				return fmt.Errorf("%s: waiting for LLDP on every port: %w", sw.Name, err)
 			}
 		}
@@ -160,7 +160,8 @@ func (l *Lab) awaitLLDP(ctx context.Context) error {
 	return nil
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -191,6 +192,12 @@ func (l *Lab) ConfigPath() string { return filepath.Join(l.options.Dir, configNa
 func (l *Lab) Addresses(name string) (gnmi, p4runtime string) {
 	return l.gnmi[name], l.plane.P4Runtime(name)
 }
+
+// TrafficRate returns the rate at which the lab sends its own packets.
+func (l *Lab) TrafficRate() models.Rate { return l.pace.traffic }
+
+// Counters returns a port's totals.
+func (l *Lab) Counters(port models.Port) models.Counters { return l.plane.Counters(port) }
 
 // Send puts any frame on a port's cable.
 func (l *Lab) Send(from models.Port, frame []byte) { l.plane.Send(from, frame) }

@@ -115,7 +115,7 @@ func (l *Lab) Trace(ctx context.Context, flows []models.Flow) ([]Journey, error)
 	batch := min(max(1, int(time.Millisecond/gap)), maxBatch)
 	for i, flow := range flows {
 		if i > 0 && i%batch == 0 {
-			if err := sleep(ctx, time.Duration(batch)*gap); err != nil {
+			if err := Sleep(ctx, time.Duration(batch)*gap); err != nil {
 				return nil, err
 			}
 		}
@@ -131,12 +131,12 @@ func (l *Lab) Trace(ctx context.Context, flows []models.Flow) ([]Journey, error)
 		l.Send(from.port, data)
 	}
 	for deadline := time.Now().Add(straggling); !t.delivered(journeys) && time.Now().Before(deadline); {
-		if err := sleep(ctx, straggling/30); err != nil {
+		if err := Sleep(ctx, straggling/30); err != nil {
 			return nil, err
 		}
 	}
 	// Each port is watched apart, so an earlier hop may be told after the last.
-	return journeys, sleep(ctx, 8*gap)
+	return journeys, Sleep(ctx, 8*gap)
 }
 
 func (t *traffic) begin(journeys []Journey) (first uint64) {

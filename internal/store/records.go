@@ -71,6 +71,7 @@ type incidentRecord struct {
 	Opened     time.Time     `json:"opened"`
 	Closed     time.Time     `json:"closed,omitzero"`
 	Loss       float64       `json:"loss"`
+	Probed     uint64        `json:"probed"`
 	Confidence float64       `json:"confidence"`
 	Sent       uint64        `json:"sent"`
 	Lost       uint64        `json:"lost"`
@@ -114,7 +115,7 @@ func encode(memory models.Memory) (map[string][]byte, error) {
 	for _, i := range memory.Incidents {
 		record := incidentRecord{
 			ID: i.ID, Kind: string(i.Kind), Link: fromLink(i.Link), Opened: i.Opened.UTC(), Closed: i.Closed.UTC(),
-			Loss: float64(i.Loss), Confidence: float64(i.Confidence), Drained: i.Drained, Action: i.Action,
+			Loss: float64(i.Loss), Probed: i.Probed, Confidence: float64(i.Confidence), Drained: i.Drained, Action: i.Action,
 			Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
 		}
 		for _, entry := range i.History {
@@ -172,7 +173,7 @@ func decodeIncident(value []byte) (models.Incident, error) {
 	err := json.Unmarshal(value, &r)
 	incident := models.Incident{
 		ID: r.ID, Kind: models.IncidentKind(r.Kind), Link: r.Link.link(), Opened: r.Opened, Closed: r.Closed,
-		Loss: models.Share(r.Loss), Confidence: models.Share(r.Confidence), Drained: r.Drained, Action: r.Action,
+		Loss: models.Share(r.Loss), Probed: r.Probed, Confidence: models.Share(r.Confidence), Drained: r.Drained, Action: r.Action,
 		Evidence: models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.link()},
 	}
 	for _, entry := range r.History {

@@ -1375,8 +1375,10 @@ type Incident struct {
 	Opened *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=opened,proto3" json:"opened,omitempty"`
 	// Absent while the incident is open.
 	Closed *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=closed,proto3" json:"closed,omitempty"`
-	// The share of probes lost up to the verdict, from 0 to 1.
-	Loss float64 `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The share lost, from 0 to 1, of "probed" probes. It is high at the verdict,
+	// which comes at the first run of losses that allows one, and then settles.
+	Loss   float64 `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	Probed uint64  `protobuf:"varint,13,opt,name=probed,proto3" json:"probed,omitempty"`
 	// The probability of this explanation against its best rival, from 0 to 1.
 	Confidence float64   `protobuf:"fixed64,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
 	Evidence   *Evidence `protobuf:"bytes,9,opt,name=evidence,proto3" json:"evidence,omitempty"`
@@ -1464,6 +1466,13 @@ func (x *Incident) GetClosed() *timestamppb.Timestamp {
 func (x *Incident) GetLoss() float64 {
 	if x != nil {
 		return x.Loss
+	}
+	return 0
+}
+
+func (x *Incident) GetProbed() uint64 {
+	if x != nil {
+		return x.Probed
 	}
 	return 0
 }
@@ -2160,7 +2169,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x12GetIncidentRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"D\n" +
 	"\x13GetIncidentResponse\x12-\n" +
-	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\x9e\x03\n" +
+	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\xb6\x03\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
@@ -2168,7 +2177,8 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\v2\r.weft.v1.PortR\x02to\x122\n" +
 	"\x06opened\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06opened\x122\n" +
 	"\x06closed\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06closed\x12\x12\n" +
-	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x1e\n" +
+	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x16\n" +
+	"\x06probed\x18\r \x01(\x04R\x06probed\x12\x1e\n" +
 	"\n" +
 	"confidence\x18\b \x01(\x01R\n" +
 	"confidence\x12-\n" +

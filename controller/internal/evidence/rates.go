@@ -17,7 +17,7 @@ const (
 
 	// recoveryFactor is how many times the usual rate a faulty link is given, if
 	// half of the budget allows.
-	recoveryFactor = 4
+	recoveryFactor = 10
 )
 
 // balance sets the lanes' rates so that each link between switches carries

@@ -105,7 +105,7 @@ func fromIncident(i models.Incident) *weftv1.Incident {
 	e := i.Evidence
 	out := &weftv1.Incident{
 		Id: i.ID, Kind: string(i.Kind), From: fromPort(i.Link.From), To: fromPort(i.Link.To),
-		Opened: fromTime(i.Opened), Closed: fromTime(i.Closed), Loss: float64(i.Loss), Confidence: float64(i.Confidence),
+		Opened: fromTime(i.Opened), Closed: fromTime(i.Closed), Loss: float64(i.Loss), Probed: i.Probed, Confidence: float64(i.Confidence),
 		Evidence: &weftv1.Evidence{Sent: e.Sent, Lost: e.Lost, Lanes: uint32(e.Lanes), Mirrored: e.Mirrored, Rival: fromLink(e.Rival)},
 		Drained:  i.Drained, Action: i.Action,
 	}

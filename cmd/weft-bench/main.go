@@ -1,0 +1,11 @@
+// Command weft-bench is Weft's benchmarks.
+package main
+
+import (
+	"os"
+
+	"github.com/weft-sdn/weft/internal/cli"
+	"github.com/weft-sdn/weft/internal/cli/command"
+)
+
+func main() { os.Exit(command.Run(cli.Bench())) }

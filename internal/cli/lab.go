@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weft-sdn/weft/internal/lab"
+	"github.com/weft-sdn/weft/internal/lab/bmv2"
+	"github.com/weft-sdn/weft/models"
+)
+
+func labCommand() *cobra.Command {
+	c := &cobra.Command{Use: "lab", Short: "Run a fabric on this machine, break it and count its traffic"}
+	c.AddCommand(labUpCommand(), labFaultCommand(), labClearCommand(), labCheckCommand(), labRebootCommand(), labExecCommand())
+	return c
+}
+
+// fabricFlags are those of every command that builds a lab.
+func fabricFlags(c *cobra.Command, options *lab.Options) {
+	flags, spec := c.Flags(), &options.Spec
+	flags.StringVar(&options.Dataplane, "dataplane", lab.Emulated, "emulated, or bmv2, which needs root and simple_switch_grpc")
+	flags.StringVar(&spec.Shape, "shape", "rail", "rail, leaf-spine or fat-tree")
+	flags.StringVar(&spec.Family, "family", "ipv4", "ipv4, ipv6 or dual")
+	flags.IntVar(&spec.Spines, "spines", 4, "spines, over all pods")
+	flags.IntVar(&spec.Leaves, "leaves", 4, "leaves, over all pods")
+	flags.IntVar(&spec.Hosts, "hosts", 0, "hosts on each leaf; in a rail fabric each host has a NIC on every leaf (default 4 for rail, else 2)")
+	flags.IntVar(&spec.Pods, "pods", 0, "pods of a fat tree (default 2)")
+	flags.IntVar(&spec.Cables, "cables", 1, "parallel cables between two switches")
+	flags.Uint64Var(&options.Seed, "seed", 0, "seeds the lab's random choices (default: a new one each run)")
+	c.PreRunE = func(*cobra.Command, []string) error {
+		if !flags.Changed("seed") {
+			options.Seed = rand.Uint64()
+		}
+		// To a Spec, zero means the default.
+		for _, name := range []string{"spines", "leaves", "hosts", "pods", "cables"} {
+			if n, _ := flags.GetInt(name); n == 0 && flags.Changed(name) {
+				return fmt.Errorf("--%s cannot be 0", name)
+			}
+		}
+		return nil
+	}
+}
+
+func dirFlag(c *cobra.Command, dir *string) {
+	c.Flags().StringVar(dir, "dir", "", "the lab's `folder`")
+	cobra.CheckErr(c.MarkFlagRequired("dir"))
+}
+
+func labUpCommand() *cobra.Command {
+	var options lab.Options
+	c := &cobra.Command{
+		Use:   "up --dir FOLDER",
+		Short: "Run switches and agents until interrupted, and write a config for weft serve",
+		Args:  cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			running, err := lab.Start(c.Context(), options)
+			if err != nil {
+				return err
+			}
+			p, fabric := &page{out: c.OutOrStdout()}, running.Fabric
+			p.line("The lab is up: %d %s switches, %d hosts, %d cables. Ctrl-C stops it.", len(fabric.Switches), options.Dataplane, len(fabric.Hosts), len(fabric.Cables))
+			p.line("Next, in another terminal: weft serve --config %s", running.ConfigPath())
+			<-running.Done()
+			return running.Close()
+		},
+	}
+	dirFlag(c, &options.Dir)
+	fabricFlags(c, &options)
+	return c
+}
+
+// ordering makes a command that acts on a running lab.
+func ordering(c *cobra.Command, act func(remote *lab.Remote, args []string, p *page) error) *cobra.Command {
+	var dir string
+	dirFlag(c, &dir)
+	c.RunE = func(c *cobra.Command, args []string) error {
+		remote, err := lab.Connect(dir, nil)
+		if err != nil {
+			return err
+		}
+		p := &page{out: c.OutOrStdout()}
+		return errors.Join(act(remote, args, p), p.err)
+	}
+	return c
+}
+
+func labFaultCommand() *cobra.Command {
+	var loss string
+	var fault lab.Fault
+	c := &cobra.Command{
+		Use:   "fault --dir FOLDER FROM TO (--loss PERCENT | --down)",
+		Short: "Break the link from one node to another",
+		Example: "  weft lab fault --dir lab spine2 leaf3 --loss 2%\n" +
+			"  weft lab fault --dir lab leaf1:eth2 spine1 --down    # one of parallel cables",
+		Args: cobra.ExactArgs(2),
+		PreRunE: func(c *cobra.Command, _ []string) (err error) {
+			if c.Flags().Changed("loss") {
+				if fault.Loss, err = models.ParseShare(loss); err != nil {
+					return fmt.Errorf("--loss: %w", err)
+				}
+			}
+			return nil
+		},
+	}
+	c.Flags().StringVar(&loss, "loss", "", "silently lose this `percentage` of the packets, in this direction only")
+	c.Flags().BoolVar(&fault.Down, "down", false, "pull the cable")
+	c.MarkFlagsOneRequired("loss", "down")
+	c.MarkFlagsMutuallyExclusive("loss", "down")
+	return ordering(c, func(remote *lab.Remote, args []string, p *page) error {
+		name, err := remote.Inject(c.Context(), args[0], args[1], fault)
+		switch {
+		case err != nil:
+		case fault.Down:
+			p.line("%s is unplugged.", name)
+		default:
+			p.line("%s now loses %s.", name, fault.Loss)
+		}
+		return err
+	})
+}
+
+func labClearCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "clear --dir FOLDER [FROM TO]",
+		Short: "Repair every fault, or one link's",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 0 && len(args) != 2 {
+				return errors.New("name both ends of a link, or none")
+			}
+			return nil
+		},
+	}
+	return ordering(c, func(remote *lab.Remote, args []string, p *page) (err error) {
+		repaired := "Every link"
+		if len(args) == 0 {
+			err = remote.Clear(c.Context())
+		} else {
+			repaired, err = remote.Inject(c.Context(), args[0], args[1], lab.Fault{})
+		}
+		if err == nil {
+			p.line("%s is repaired.", repaired)
+		}
+		return err
+	})
+}
+
+func labCheckCommand() *cobra.Command {
+	var packets int
+	var asJSON bool
+	c := &cobra.Command{Use: "check --dir FOLDER", Short: "Send traffic between all NICs, and count what arrives", Args: cobra.NoArgs}
+	c.Flags().IntVar(&packets, "packets", 2000, "how many to send, each of a new flow")
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return ordering(c, func(remote *lab.Remote, _ []string, p *page) error {
+		count, err := remote.Check(c.Context(), packets)
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			return json.NewEncoder(p.out).Encode(count)
+		}
+		p.count(count)
+		return nil
+	})
+}
+
+func (p *page) count(count lab.Count) {
+	lost := count.Sent - count.Delivered
+	p.line("The lab sent %d packets between all NICs and lost %d (%s).", count.Sent, lost, models.Share(lost)/models.Share(count.Sent))
+}
+
+func labRebootCommand() *cobra.Command {
+	c := &cobra.Command{Use: "reboot --dir FOLDER SWITCH", Short: "Restart a switch, which comes back with no pipeline", Args: cobra.ExactArgs(1)}
+	return ordering(c, func(remote *lab.Remote, args []string, p *page) error {
+		err := remote.Reboot(c.Context(), args[0])
+		if err == nil {
+			p.line("%s is back, and empty.", args[0])
+		}
+		return err
+	})
+}
+
+func labExecCommand() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "exec --dir FOLDER NODE -- COMMAND...",
+		Short:   "Run a command in the network of a bmv2 lab's host or switch",
+		Example: "  weft lab exec --dir lab host1 -- ping -c 3 -I 10.1.0.101 10.2.0.102",
+		Args:    cobra.MinimumNArgs(2),
+	}
+	return ordering(c, func(remote *lab.Remote, args []string, _ *page) error {
+		path, err := remote.Namespace(c.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		command := exec.CommandContext(c.Context(), args[1], args[2:]...)
+		command.Stdin, command.Stdout, command.Stderr = c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr()
+		return bmv2.Exec(path, command)
+	})
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weft-sdn/weft/internal/names"
+)
+
+// A page prints for people. All that goes through it is made printable, since
+// names come from switches and hosts. It keeps the first error.
+type page struct {
+	out    io.Writer
+	indent string
+	err    error
+}
+
+func (p *page) write(text string) {
+	if p.err == nil {
+		_, p.err = io.WriteString(p.out, strings.TrimRight(p.indent+text, " ")+"\n")
+	}
+}
+
+func (p *page) line(format string, args ...any) {
+	p.write(names.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (p *page) gap() { p.write("") }
+
+// table lines up columns, and shows an empty cell as a dash.
+func (p *page) table(rows [][]string) {
+	var text bytes.Buffer
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(names.Printable(cell), "-")
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	p.err = cmp.Or(p.err, w.Flush())
+	for line := range strings.Lines(text.String()) {
+		p.write(strings.TrimSuffix(line, "\n"))
+	}
+}
+
+// printProto prints a message with the API's own field names, and with zeros
+// and empty lists, so that a program need not know the defaults.
+func printProto(out io.Writer, message proto.Message, indented bool) error {
+	data, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	if err != nil {
+		return err
+	}
+	// protojson varies its white space on purpose.
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if indented {
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(json.RawMessage(data))
+}

@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+func port(p *weftv1.Port) string {
+	if p == nil {
+		return ""
+	}
+	return p.GetNode() + ":" + p.GetPort()
+}
+
+func link(from, to *weftv1.Port) string { return port(from) + " -> " + port(to) }
+
+func number[N uint32 | uint64](n N) string { return strconv.FormatUint(uint64(n), 10) }
+
+func clock(t *timestamppb.Timestamp) string { return t.AsTime().Local().Format("15:04:05.000") }
+
+func date(t *timestamppb.Timestamp) string { return t.AsTime().Local().Format(time.DateTime) }
+
+func yesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+func (p *page) status(s *weftv1.GetStatusResponse) {
+	state := "Writing to switches."
+	if s.GetDiscovering() {
+		state = "Discovering the fabric; no routes are written yet."
+	} else if s.GetConverged() {
+		state = "Every switch that Weft can reach is up to date."
+	}
+	p.line("%s %d lanes, %d with a known path.", state, s.GetLanes(), s.GetLocatedLanes())
+	problems := slices.Concat(p.switchStatus(s.GetSwitches()), p.agentStatus(s.GetAgents()), s.GetProblems())
+	if len(problems) > 0 {
+		p.gap()
+		p.line("Problems:")
+	}
+	for _, problem := range problems {
+		p.line("  %s", problem)
+	}
+}
+
+func (p *page) switchStatus(switches []*weftv1.SwitchStatus) (problems []string) {
+	rows := [][]string{{"SWITCH", "GNMI", "P4RUNTIME", "PROGRAMMED", "UPDATES", "COPIES", "MALFORMED", "SHED"}}
+	for _, sw := range switches {
+		rows = append(rows, []string{
+			sw.GetName(), sw.GetGnmi().GetState(), sw.GetP4Runtime().GetState(), yesNo(sw.GetProgrammed()),
+			number(sw.GetUpdates()), number(sw.GetCopies()), number(sw.GetMalformedCopies()), number(sw.GetShedCopies()),
+		})
+		for _, cause := range []string{sw.GetGnmi().GetCause(), sw.GetP4Runtime().GetCause(), sw.GetWriteFailure()} {
+			if cause != "" {
+				problems = append(problems, sw.GetName()+": "+cause)
+			}
+		}
+	}
+	p.gap()
+	p.table(rows)
+	return problems
+}
+
+func (p *page) agentStatus(agents []*weftv1.AgentStatus) (problems []string) {
+	if len(agents) == 0 {
+		return []string{"no agent has attached, so nothing is probed; run weft-agent on the hosts"}
+	}
+	rows := [][]string{{"HOST", "ATTACHED", "TRANSPORT", "NICS PLACED", "MALFORMED", "BYPASSED", "UNSENT"}}
+	for _, a := range agents {
+		rows = append(rows, []string{
+			a.GetHost(), yesNo(a.GetConnected()), a.GetTransport(), fmt.Sprintf("%d of %d", a.GetPlacedNics(), a.GetNics()),
+			number(a.GetMalformedProbes()), number(a.GetBypassedProbes()), number(a.GetUnsentProbes()),
+		})
+		if !a.GetConnected() {
+			problems = append(problems, a.GetHost()+": no agent: "+a.GetCause())
+		} else if a.GetBypassedProbes() > 0 {
+			problems = append(problems, a.GetHost()+": some probes arrived without crossing a switch; check the host's routing rules")
+		}
+	}
+	p.gap()
+	p.table(rows)
+	return problems
+}
+
+func (p *page) topology(t *weftv1.GetTopologyResponse) {
+	p.switches(t)
+	if len(t.GetHosts()) == 0 {
+		return
+	}
+	rows := [][]string{{"NIC", "CABLED TO", "MAC", "ADDRESSES"}}
+	for _, host := range t.GetHosts() {
+		for _, nic := range host.GetNics() {
+			rows = append(rows, []string{host.GetName() + ":" + nic.GetName(), port(nic.GetPeer()), nic.GetMac(), strings.Join(nic.GetAddresses(), " ")})
+		}
+	}
+	p.gap()
+	p.table(rows)
+}
+
+// switches shows each cable between switches once, at its lower end.
+func (p *page) switches(t *weftv1.GetTopologyResponse) {
+	uplinks := map[string][]string{}
+	for _, cable := range t.GetCables() {
+		from := cable.GetFrom()
+		uplinks[from.GetNode()] = append(uplinks[from.GetNode()], from.GetPort()+"="+port(cable.GetTo()))
+	}
+	rows := [][]string{{"SWITCH", "TIER", "PREFIXES", "UPLINKS"}}
+	for _, sw := range slices.SortedStableFunc(slices.Values(t.GetSwitches()), func(a, b *weftv1.Switch) int { return cmp.Compare(a.GetTier(), b.GetTier()) }) {
+		rows = append(rows, []string{
+			sw.GetName(), strings.TrimPrefix(number(sw.GetTier()), "0"), strings.Join(sw.GetPrefixes(), " "), strings.Join(uplinks[sw.GetName()], " "),
+		})
+	}
+	p.table(rows)
+}
+
+func (p *page) links(answer *weftv1.ListLinksResponse) {
+	if len(answer.GetLinks()) == 0 {
+		p.line("No links are known; see weft status.")
+		return
+	}
+	rows := [][]string{{"FROM", "TO", "STATE", "LANES", "PROBES/S", "PROBES", "LOST", "DELAY", "ERRORS", "DISCARDS"}}
+	for _, l := range answer.GetLinks() {
+		var delay string
+		if l.GetDelay() != nil {
+			delay = l.GetDelay().AsDuration().Round(time.Microsecond).String()
+		}
+		c := l.GetCounters()
+		rows = append(rows, []string{
+			port(l.GetFrom()), port(l.GetTo()), l.GetState(), number(l.GetLanes()), fmt.Sprintf("%.0f", l.GetProbesPerSecond()),
+			number(l.GetProbes()), number(l.GetLost()), delay, number(max(c.GetInErrors(), c.GetInFcsErrors())), number(c.GetOutDiscards() + c.GetInDiscards()),
+		})
+	}
+	p.table(rows)
+}
+
+func (p *page) incidents(incidents []*weftv1.Incident, includesClosed bool) {
+	switch {
+	case len(incidents) > 0:
+	case includesClosed:
+		p.line("No incidents.")
+		return
+	default:
+		p.line("No open incidents.")
+		return
+	}
+	rows := [][]string{{"ID", "KIND", "LINK", "LOSS", "OPENED", "ACTION"}}
+	for _, i := range incidents {
+		action := i.GetAction()
+		if i.GetClosed() != nil {
+			action = "closed: " + action
+		}
+		rows = append(rows, []string{
+			number(i.GetId()), i.GetKind(), link(i.GetFrom(), i.GetTo()), models.Share(i.GetLoss()).String(), date(i.GetOpened()), action,
+		})
+	}
+	p.table(rows)
+}
+
+func (p *page) incident(i *weftv1.Incident) {
+	rows := [][]string{{"Incident", number(i.GetId()) + ", " + i.GetKind()}, {"Link", link(i.GetFrom(), i.GetTo())}, {"Opened", date(i.GetOpened())}}
+	if i.GetClosed() != nil {
+		rows = append(rows, []string{"Closed", date(i.GetClosed())})
+	}
+	if e := i.GetEvidence(); e.GetSent() > 0 {
+		rival := "chance"
+		if e.GetRival() != nil {
+			rival = link(e.GetRival().GetFrom(), e.GetRival().GetTo())
+		}
+		// Rounded down: no amount of evidence makes it 100%.
+		confidence := min(float64(int(i.GetConfidence()*1e4))/100, 99.99)
+		rows = append(rows,
+			[]string{"Loss", fmt.Sprintf("%s, over %d probes", models.Share(i.GetLoss()), i.GetProbed())},
+			[]string{"Hosts", fmt.Sprintf("had lost %d of %d probes across it by the verdict, on %d lanes", e.GetLost(), e.GetSent(), e.GetLanes())},
+			[]string{"Copies", fmt.Sprintf("last saw %d of those leaving %s", e.GetMirrored(), port(i.GetFrom()))},
+			[]string{"Confidence", fmt.Sprintf("%.2f%%; the next best explanation is %s", confidence, rival)})
+	}
+	label := "History"
+	for _, entry := range i.GetHistory() {
+		rows, label = append(rows, []string{label, clock(entry.GetTime()) + "  " + entry.GetText()}), " "
+	}
+	p.table(rows)
+}
+
+func (p *page) weights(all []*weftv1.Weights) {
+	if len(all) == 0 {
+		p.line("No weights match.")
+		return
+	}
+	rows := [][]string{{"SWITCH", "TOWARDS", "NEXT HOP=WEIGHT"}}
+	for _, w := range all {
+		var hops []string
+		for _, hop := range w.GetNextHops() {
+			name := hop.GetTo().GetNode()
+			parallel := func(other *weftv1.NextHop) bool { return other != hop && other.GetTo().GetNode() == name }
+			if slices.ContainsFunc(w.GetNextHops(), parallel) {
+				name = port(hop.GetTo())
+			}
+			hops = append(hops, name+"="+number(hop.GetWeight()))
+		}
+		rows = append(rows, []string{w.GetSwitch(), w.GetDestination(), strings.Join(hops, "  ")})
+	}
+	p.table(rows)
+}
