@@ -33,7 +33,7 @@ func (c *Core) onCopy(copied models.Copy) {
 		return
 	}
 	status.Copies++
-	if void := c.lanes.Copy(node, copied, p); void != 0 {
+	if void := c.lanes.Copy(node, copied, p, c.now); void != 0 {
 		c.locator.ForgetLane(void)
 	}
 }

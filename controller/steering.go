@@ -134,7 +134,7 @@ func (c *Core) announceWeights(old, goal steer.Table) {
 func (c *Core) probe() {
 	r := &c.rollout
 	if r.respread {
-		c.lanes.Spread()
+		c.lanes.Spread(c.now)
 		r.respread, r.repin = false, true
 	}
 	if c.now.Sub(r.covered) > coverageInterval && c.lanes.Settled(c.now) {

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +13,8 @@ import (
 // Copy learns from a switch's copy of a probe. If the copy contradicts the
 // lane's path, the lane starts over, and Copy returns the id that it had: what
 // was concluded from that is void.
-func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe) (void models.LaneID) {
+func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.Time) (void models.LaneID) {
+	s.witness(node, now).lastCopy = now
 	l := s.byID[p.Lane]
 	if l == nil || l.flow != c.Flow || l.strayed {
 		return 0
@@ -31,10 +31,10 @@ func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe) (void mod
 		return p.Lane
 	}
 	if out == fabric.NoLink {
-		l.sight(p.Seq, sighting{hop: i - 1, dropped: true})
+		l.sight(p.Seq, sighting{dropped: true})
 	} else {
 		l.path[i].diverted = c.Rule == models.RuleDivert
-		l.sight(p.Seq, sighting{hop: i})
+		l.sight(p.Seq, sighting{hops: 1 << i})
 	}
 	if !wasLocated && l.possible == nil {
 		s.crossing, s.unbalanced = nil, true
@@ -92,7 +92,7 @@ func (o Outcome) Survived(loss locate.Loss) []fabric.LinkID {
 }
 
 // Tally joins a host's tally with the copies. A copy clears the links before
-// it; a missing copy accuses nobody. It returns false if the tally is for a lane
+// it; a missing copy clears none. It returns false if the tally is for a lane
 // that has ended, or that the host does not receive.
 func (s *Lanes) Tally(host fabric.NodeID, tally models.Tally, now time.Time) (Outcome, bool) {
 	l := s.byID[tally.Lane]
@@ -112,15 +112,22 @@ func (s *Lanes) Tally(host fabric.NodeID, tally models.Tally, now time.Time) (Ou
 
 	for _, lost := range tally.Lost {
 		seen := l.sightings[lost.Seq]
+		delete(l.sightings, lost.Seq)
 		if seen.dropped {
 			continue
 		}
 		loss := locate.Loss{Time: now.Add(-lost.Age), Lane: l.id, Seq: lost.Seq, Links: outcome.Links, LastSeen: fabric.NoLink}
-		if seen.hop > 0 {
-			loss.Links, loss.LastSeen = l.linksFrom(seen.hop, s.graph, s.routes), l.path[seen.hop].link
+		if last := seen.lastHop(); last > 0 {
+			loss.Links, loss.LastSeen = l.linksFrom(last, s.graph, s.routes), l.path[last].link
+			loss.Doubts = s.doubts(loss.Links, loss.Time, now)
 		}
 		outcome.Lost = append(outcome.Lost, loss)
 	}
-	maps.DeleteFunc(l.sightings, func(seq uint64, _ sighting) bool { return seq < tally.Through })
+	for seq, seen := range l.sightings {
+		if seq < tally.Through {
+			s.vouch(l, seen, now)
+			delete(l.sightings, seq)
+		}
+	}
 	return outcome, true
 }

@@ -3,6 +3,7 @@
 package evidence
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -55,10 +56,15 @@ type hop struct {
 }
 
 type sighting struct {
-	// hop is the last that the probe was seen to start.
-	hop     int
+	// hops has a bit for each hop that the probe was seen to start.
+	hops    uint64
 	dropped bool
 }
+
+func (s sighting) startedHop(i int) bool { return s.hops>>i&1 != 0 }
+
+// lastHop is 0, the sender's own link, if no copy came.
+func (s sighting) lastHop() int { return max(0, bits.Len64(s.hops)-1) }
 
 // start forgets the old path. The cabling alone gives the first and last hop.
 func (l *lane) start(id models.LaneID, g *fabric.Graph, routes *steer.Routes, now time.Time) {
@@ -122,7 +128,7 @@ func (l *lane) sight(seq uint64, s sighting) {
 		l.sightings = map[uint64]sighting{}
 	}
 	old := l.sightings[seq]
-	l.sightings[seq] = sighting{hop: max(old.hop, s.hop), dropped: old.dropped || s.dropped}
+	l.sightings[seq] = sighting{hops: old.hops | s.hops, dropped: old.dropped || s.dropped}
 }
 
 // movedBy reports whether a change of one switch's next hops for the lane's leaf

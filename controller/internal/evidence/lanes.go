@@ -35,15 +35,18 @@ type Lanes struct {
 
 	suspended   int
 	lastResumed time.Time
+	// lastSpread is when hashed lanes were last added.
+	lastSpread  time.Time
 	unbalanced  bool
 	nextBalance time.Time
 	focus       Focus
 	refocus     bool
 	boosted     []*lane
 
-	changed []*lane
-	plans   map[string]*models.ProbePlan
-	probes  map[fabric.LinkID]uint64
+	changed   []*lane
+	plans     map[string]*models.ProbePlan
+	probes    map[fabric.LinkID]uint64
+	witnesses map[fabric.NodeID]*witness
 }
 
 // New returns a fabric with no lanes. Ids count on from the time, so that probes
@@ -52,6 +55,7 @@ func New(config Config, g *fabric.Graph, now time.Time) *Lanes {
 	return &Lanes{
 		config: config, graph: g, lastID: models.LaneID(now.UnixNano()),
 		byID: map[models.LaneID]*lane{}, plans: map[string]*models.ProbePlan{}, probes: map[fabric.LinkID]uint64{},
+		witnesses: map[fabric.NodeID]*witness{},
 	}
 }
 

@@ -17,9 +17,9 @@ const (
 	// thin is the number of hashed lanes below which a link needs pinned ones.
 	thin = 2
 
-	// learningTime is how long lanes get to show their paths before links are
-	// taken for thinly covered.
-	learningTime = 5 * time.Second
+	// learningTime is how long agents get to attach, and lanes to show their
+	// paths, before links are taken for thinly covered.
+	learningTime = 3 * time.Second
 
 	// maxPins bounds the pins of one switch, well within its table.
 	maxPins = 2048
@@ -36,7 +36,7 @@ type Trouble struct {
 
 // Settled reports whether the lanes have had their chance to show their paths.
 func (s *Lanes) Settled(now time.Time) bool {
-	if s.suspended > 0 {
+	if s.suspended > 0 || len(s.all) == 0 || now.Sub(s.lastSpread) < learningTime {
 		return false
 	}
 	return now.Sub(s.lastResumed) > learningTime || !slices.ContainsFunc(s.all, func(l *lane) bool { return !l.located() })

@@ -15,6 +15,9 @@ const (
 	// boostedPerLink is the most lanes over which a link's extra probes are spread.
 	boostedPerLink = 12
 
+	// witnessShare is the part of a suspect's burst that goes past it.
+	witnessShare = 0.1
+
 	// recoveryFactor is how many times the usual rate a faulty link is given, if
 	// half of the budget allows.
 	recoveryFactor = 10
@@ -99,7 +102,13 @@ func (s *Lanes) boost() {
 	}
 	for _, link := range s.focus.Suspects {
 		lanes := slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || s.crossesFault(l, fabric.NoLink) })
-		give(lanes, left/models.Rate(len(s.focus.Suspects)), true)
+		share := left / models.Rate(len(s.focus.Suspects))
+		// If the link is a black hole, only other lanes can show that the switch
+		// behind it is sending copies.
+		witnesses := slices.DeleteFunc(s.through(s.graph.To(link)), func(l *lane) bool {
+			return l.id == 0 || !s.graph.IsTrunk(link) || l.hopOf(link) >= 0 || s.crossesFault(l, fabric.NoLink)
+		})
+		give(lanes, share-give(witnesses, share*witnessShare, true), true)
 	}
 	s.changed = append(s.changed, s.boosted...)
 }

@@ -3,6 +3,7 @@ package evidence
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/steer"
@@ -30,7 +31,7 @@ type pair struct{ src, dst fabric.LinkID }
 
 // Spread makes the hashed lanes suit the NICs that can probe now. Lanes that
 // are still wanted keep running.
-func (s *Lanes) Spread() {
+func (s *Lanes) Spread(now time.Time) {
 	wanted := map[models.Flow]pair{}
 	var order []route
 	for _, pairs := range s.pairs() {
@@ -58,6 +59,7 @@ func (s *Lanes) Spread() {
 	for _, r := range order {
 		if _, missing := wanted[r.flow]; missing {
 			s.add(r)
+			s.lastSpread = now
 		}
 	}
 }

@@ -56,6 +56,9 @@ type Loss struct {
 	Seq  uint64
 	// Links holds every link on which it can have died.
 	Links []fabric.LinkID
+	// Doubts, if set, run parallel to Links: how likely the copies are to be as
+	// they were, had it died there.
+	Doubts []float64
 	// LastSeen is the link by which its last copy shows it leaving, or NoLink.
 	LastSeen fabric.LinkID
 }
@@ -64,9 +67,8 @@ type loss struct {
 	Loss
 	// echo marks a loss in the same instant as an earlier one. It counts towards
 	// a loss rate, but not towards a verdict.
-	echo    bool
-	gone    bool
-	weights byRate
+	echo bool
+	gone bool
 }
 
 // A watch follows a link from its first loss on.
@@ -80,6 +82,8 @@ type watch struct {
 type mark struct {
 	*loss
 	passed uint64
+	// weights say how much the loss speaks against this link.
+	weights byRate
 }
 
 type congestion struct {
@@ -115,7 +119,6 @@ func (l *Locator) Passed(links []fabric.LinkID, count uint64, since time.Time) {
 func (l *Locator) Lost(lost Loss) {
 	entry := &loss{Loss: lost}
 	entry.echo = slices.ContainsFunc(lost.Links, func(link fabric.LinkID) bool { return l.watches[link].lostAt(lost.Time) })
-	l.weigh(entry)
 	l.losses = append(l.losses, entry)
 	for _, link := range lost.Links {
 		w := l.watches[link]
@@ -126,7 +129,7 @@ func (l *Locator) Lost(lost Loss) {
 		if len(w.marks) == 0 || lost.Time.Sub(w.marks[len(w.marks)-1].Time) > quiet {
 			w.onset = lost.Time
 		}
-		w.marks = append(w.marks, mark{loss: entry, passed: w.passed})
+		w.marks = append(w.marks, mark{loss: entry, passed: w.passed, weights: l.weigh(entry, link)})
 		if len(w.marks) > 2*maxMarks {
 			w.thin()
 		}
@@ -143,27 +146,35 @@ func (w *watch) thin() {
 	w.marks = w.marks[max(0, len(w.marks)-maxMarks):]
 }
 
-// weigh works out how much a loss says, given what else could have caused it.
-func (l *Locator) weigh(entry *loss) {
-	excuse := background
-	for _, link := range entry.Links {
+// weigh works out how much a loss says against a link, given what else could
+// have caused it.
+func (l *Locator) weigh(entry *loss, against fabric.LinkID) (weights byRate) {
+	excuse, doubt := background, 1.0
+	for i, link := range entry.Links {
+		if link == against && entry.Doubts != nil {
+			doubt = entry.Doubts[i]
+		}
 		if c := l.congested[link]; entry.Time.Before(c.until) {
 			excuse += congestionSlack * float64(c.share)
 		}
 	}
 	for i, rate := range rates {
-		entry.weights[i] = math.Log1p(rate * max(0, 1-excuse) / excuse)
+		weights[i] = math.Log1p(doubt * rate * max(0, 1-excuse) / excuse)
 	}
+	return weights
 }
 
 // Congested records that a link's own queue has just discarded a share of its
 // packets, which is a rival explanation for the losses around that time.
 func (l *Locator) Congested(link fabric.LinkID, share models.Share, now time.Time) {
 	l.congested[link] = congestion{share: share, until: now.Add(congestionSpan)}
-	if w := l.watches[link]; w != nil {
-		for _, m := range w.marks {
-			if now.Sub(m.Time) < congestionSpan {
-				l.weigh(m.loss)
+	if l.watches[link] == nil {
+		return
+	}
+	for watched, w := range l.watches {
+		for i, m := range w.marks {
+			if now.Sub(m.Time) < congestionSpan && slices.Contains(m.Links, link) {
+				w.marks[i].weights = l.weigh(m.loss, watched)
 			}
 		}
 	}
