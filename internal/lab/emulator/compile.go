@@ -23,7 +23,7 @@ func shortest(value []byte) []byte {
 func widen(value *[]byte, width int32) ([]byte, error) {
 	n := new(big.Int).SetBytes(*value)
 	if len(*value) == 0 || n.BitLen() > int(width) {
-		return nil, status.Error(codes.OutOfRange, "Bytestring provided does not fit within the field")
+		return nil, invalid("Bytestring provided does not fit within the field")
 	}
 	*value = shortest(*value)
 	return n.FillBytes(make([]byte, (width+7)/8)), nil

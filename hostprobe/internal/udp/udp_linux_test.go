@@ -1,0 +1,75 @@
+package udp
+
+import (
+	"net"
+	"net/netip"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weft-sdn/weft/internal/transport"
+)
+
+func openLoopback(t *testing.T, address string) (*endpoint, transport.Datagram) {
+	t.Helper()
+	opened, err := Transport{}.Open("lo", netip.AddrPortFrom(netip.MustParseAddr(address), 0))
+	if err != nil {
+		t.Skipf("this machine has no %s: %v", address, err)
+	}
+	e, _ := opened.(*endpoint)
+	t.Cleanup(func() { _ = e.Close() })
+	var port int
+	switch bound, _ := unix.Getsockname(e.receiver); bound := bound.(type) {
+	case *unix.SockaddrInet4:
+		port = bound.Port
+	case *unix.SockaddrInet6:
+		port = bound.Port
+	}
+	to := (&net.UDPAddr{IP: e.local.AsSlice(), Port: port}).AddrPort()
+	return e, transport.Datagram{To: to, DSCP: 26, Payload: []byte("probe")}
+}
+
+// poll waits for the kernel, which may finish a loopback delivery after the send.
+func poll(t *testing.T, e *endpoint) (arrivals []transport.Arrival, overflowed bool) {
+	t.Helper()
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(e.receiver), Events: unix.POLLIN}}, 10_000)
+	overflowed, err := e.Poll(func(a transport.Arrival) { arrivals = append(arrivals, a) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return arrivals, overflowed
+}
+
+func TestArrivalCarriesItsTimeAndHopLimit(t *testing.T) {
+	for _, address := range []string{"127.0.0.1", "::1"} {
+		t.Run(address, func(t *testing.T) {
+			e, datagram := openLoopback(t, address)
+			before := time.Now()
+			if err := e.Send(datagram); err != nil {
+				t.Fatal(err)
+			}
+			got, overflowed := poll(t, e)
+			if len(got) != 1 || overflowed || string(got[0].Payload) != "probe" || got[0].HopLimit != transport.HopLimit || got[0].At.Before(before) {
+				t.Errorf("got %+v, overflowed: %v", got, overflowed)
+			}
+		})
+	}
+}
+
+func TestOverflowIsNoticedOnce(t *testing.T) {
+	e, datagram := openLoopback(t, "127.0.0.1")
+	if err := unix.SetsockoptInt(e.receiver, unix.SOL_SOCKET, unix.SO_RCVBUF, 4096); err != nil {
+		t.Fatal(err)
+	}
+	for _, count := range []int{200, 1} {
+		for range count {
+			if err := e.Send(datagram); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, overflowed := poll(t, e); overflowed != (len(got) < count) || overflowed != (count > 1) {
+			t.Errorf("%d of %d arrived, overflowed: %v", len(got), count, overflowed)
+		}
+	}
+}

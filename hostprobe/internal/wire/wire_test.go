@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weft-sdn/weft/hostprobe/internal/agentpb"
+)
+
+func hello() *agentpb.Hello {
+	return &agentpb.Hello{Host: "gpu1", Transport: "udp", Nics: []*agentpb.Nic{{Name: "rail0", Mac: "02:00:00:00:00:01", Addresses: []string{"10.1.0.2/24"}}}}
+}
+
+func TestBadRegistrationsNameTheCause(t *testing.T) {
+	for want, spoil := range map[string]func(*agentpb.Hello){
+		"unprintable":          func(h *agentpb.Hello) { h.Host = "gpu\x1b[2J" },
+		"colon":                func(h *agentpb.Hello) { h.Host = "gpu:1" },
+		"1 to 64 NICs":         func(h *agentpb.Hello) { h.Nics = nil },
+		"listed twice":         func(h *agentpb.Hello) { h.Nics = append(h.Nics, h.GetNics()[0]) },
+		"not a MAC":            func(h *agentpb.Hello) { h.Nics[0].Mac = "2" },
+		"with a prefix length": func(h *agentpb.Hello) { h.Nics[0].Addresses[0] = "10.1.0.2" },
+		"cannot be routed":     func(h *agentpb.Hello) { h.Nics[0].Addresses[0] = "10.1.0.2/0" },
+	} {
+		h := hello()
+		spoil(h)
+		if _, err := Registration(h); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// Whatever is accepted must come back the same from being sent on.
+func FuzzMessages(f *testing.F) {
+	end := &agentpb.End{Host: "gpu1", Nic: "rail0", Address: "[fd00::1]:9602"}
+	for _, seed := range []proto.Message{
+		hello(),
+		&agentpb.Plan{Set: []*agentpb.Lane{{Id: 1, From: end, To: end, ProbesPerSecond: 5}}, Remove: []uint64{2}},
+		&agentpb.Report{Tallies: []*agentpb.Tally{{Lane: 1, Arrived: 3, Lost: []*agentpb.Loss{{Seq: 1, AgeNs: 1 << 63}}}}},
+	} {
+		data, _ := proto.Marshal(seed)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h, p, r := &agentpb.Hello{}, &agentpb.Plan{}, &agentpb.Report{}
+		_, _, _ = proto.Unmarshal(data, h), proto.Unmarshal(data, p), proto.Unmarshal(data, r)
+		if got, err := Registration(h); err == nil {
+			if again, _ := Registration(FromRegistration(got)); !reflect.DeepEqual(got, again) {
+				t.Errorf("%+v became %+v", got, again)
+			}
+		}
+		if got, err := Plan(p); err == nil {
+			if again, _ := Plan(FromPlan(got)); !reflect.DeepEqual(got, again) {
+				t.Errorf("%+v became %+v", got, again)
+			}
+		}
+		if got := Report("h", r); !reflect.DeepEqual(got, Report("h", FromReport(got))) {
+			t.Errorf("%+v changed", got)
+		}
+	})
+}

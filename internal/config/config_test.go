@@ -1,0 +1,149 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+const minimal = `mode: auto
+switches:
+  - name: leaf1
+    gnmi: 127.0.0.1:9339
+    p4runtime: 127.0.0.1:9559
+`
+
+const full = `mode: auto
+store: state/weft.db
+listen: {api: "unix:api.sock", agents: "0.0.0.0:9601", insecure: true}
+probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit: 1, timeout: 250ms}
+guard: {capacity_floor: 75%}
+switches:
+  - &common
+    name: 007
+    gnmi: 127.0.0.1:1
+    p4runtime: 127.0.0.1:2
+    plaintext: true
+    cpu_port: 510
+  - <<: *common
+    name: no
+    device_id: 0
+    replace_pipeline: true
+    prefixes: [10.1.0.0/24, "fd00:1::/64"]
+hosts:
+  - name: storage1
+    nics:
+      - {name: eth0, mac: 02-00-00-00-00-01, addresses: [10.1.0.9/24], switch: no, port: Ethernet1/1}
+`
+
+func TestEveryKey(t *testing.T) {
+	got, err := parse("/etc/weft/weft.yaml", []byte(full))
+	common := Switch{Name: "007", GNMI: "127.0.0.1:1", P4Runtime: "127.0.0.1:2", DeviceID: 1, CPUPort: 510, Plaintext: true}
+	merged := common
+	merged.Name, merged.DeviceID, merged.ReplacePipeline = "no", 0, true
+	merged.Prefixes = []netip.Prefix{netip.MustParsePrefix("10.1.0.0/24"), netip.MustParsePrefix("fd00:1::/64")}
+	want := Config{
+		Store: "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601",
+		Probes: models.ProbeSettings{Port: 4000, DSCP: 24, MirrorMask: 2, Timeout: 250 * time.Millisecond},
+		Rate:   50, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
+		Hosts: []models.Host{{Name: "storage1", NICs: []models.NIC{{
+			Name: "eth0", MAC: models.MAC{2, 0, 0, 0, 0, 1}, Addresses: []netip.Prefix{netip.MustParsePrefix("10.1.0.9/24")},
+			Peer: models.Port{Node: "no", Name: "Ethernet1/1"},
+		}}}},
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v and\n%+v\nwant\n%+v", err, got, want)
+	}
+}
+
+func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                         "w.yaml:1: the file is empty",
+		"- a":                                      "w.yaml:1: expected keys with values",
+		"mode: auto\n\tswitches:":                  "w.yaml:2: not valid YAML",
+		"mode: auto":                               "w.yaml:1: the key switches is missing",
+		"mode: auto\nswitches: []":                 "w.yaml:2: switches: list from 1",
+		minimal[11:]:                               "w.yaml:1: the key mode is missing",
+		"mode: approve\n" + minimal[11:]:           `w.yaml:1: mode: "approve" is not a mode`,
+		minimal + "---\nmode: auto":                "w.yaml:6: a second YAML document",
+		minimal + "mode: auto":                     "w.yaml:6: mode: the key is already on line 1",
+		minimal + "    deviceid: 1":                "w.yaml:6: switches[0].deviceid: unknown key; the keys here are ca_file, cpu_port, device_id",
+		minimal + "    device_id: -1":              `w.yaml:6: switches[0].device_id: "-1" is not a whole number`,
+		minimal + "    device_id:":                 "w.yaml:6: switches[0].device_id: expected a single value",
+		minimal + "    plaintext: maybe":           "w.yaml:6: switches[0].plaintext: \"maybe\" is neither",
+		minimal + "    prefixes: 10.0.0.0/8":       "w.yaml:6: switches[0].prefixes: expected a list",
+		minimal + "    prefixes: [10.0.0.1/8]":     "w.yaml:6: switches[0].prefixes[0]: 10.0.0.1/8 has host bits set; did you mean 10.0.0.0/8?",
+		minimal + "  - {name: leaf1}":              "w.yaml:6: switches[1].name: the name leaf1 is already on line 3",
+		minimal + "  - {name: b, gnmi: b}":         `w.yaml:6: switches[1].gnmi: "b" is not an address`,
+		minimal + "  - {name: \"\\e[2J\"}":         `w.yaml:6: switches[1].name: "\x1b[2J" holds`,
+		minimal + "listen: {api: ':9600'}":         "w.yaml:6: listen.api: other machines can reach :9600",
+		minimal + "probes: {timeout: 100}":         `w.yaml:6: probes.timeout: "100" is not a time`,
+		minimal + "probes: {dscp: 27}":             "w.yaml:6: probes: dscp 27 already has the mirror bit",
+		minimal + "guard: {capacity_floor: 0.5}":   `w.yaml:6: guard.capacity_floor: "0.5" is not a percentage`,
+		minimal + "hosts: [{nics: [{switch: x}]}]": `w.yaml:6: hosts[0].nics[0].switch: "x" is not among the switches`,
+		minimal + "guard: &g {<<: *g}":             "merges go more than 16 deep",
+	} {
+		if _, err := parse("w.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestFileAsWindowsSavesIt(t *testing.T) {
+	want, _ := parse("w.yaml", []byte(full))
+	text := "\ufeff" + strings.ReplaceAll(full, "\n", "\r\n")
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for name, data := range map[string][]byte{"UTF-8": []byte(text), "UTF-16": wide} {
+		if got, err := parse("w.yaml", data); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestAliasesCannotMultiplyTheWork(t *testing.T) {
+	text := minimal + "x0: &x0 {}\n"
+	for i := 1; i < 15; i++ {
+		text += fmt.Sprintf("x%d: &x%d {<<: [%s]}\n", i, i, strings.Repeat(fmt.Sprintf("*x%d,", i-1), 9))
+	}
+	if _, err := parse("w.yaml", []byte(text+"guard: *x14")); err == nil || !strings.Contains(err.Error(), "once its aliases are followed") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestManualsExampleLoads(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)
+	if got, err := parse("weft.yaml", example[1]); err != nil || len(got.Hosts) == 0 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(minimal))
+	f.Add([]byte(full))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		got, err := parse("w.yaml", data)
+		if err == nil && (len(got.Switches) == 0 || got.Switches[0].Name == "" || got.Rate <= 0) {
+			t.Errorf("accepted %+v", got)
+		}
+		for line := range strings.Lines(fmt.Sprint(err)) {
+			if err != nil && !strings.HasPrefix(line, "w.yaml:") {
+				t.Errorf("%q does not name the file", line)
+			}
+		}
+	})
+}

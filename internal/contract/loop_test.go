@@ -1,0 +1,184 @@
+package contract
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/weft-sdn/weft/internal/lab"
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
+	"github.com/weft-sdn/weft/internal/lab/bmv2"
+	"github.com/weft-sdn/weft/internal/testbed"
+	"github.com/weft-sdn/weft/models"
+)
+
+func startFabric(t *testing.T, dataplane string, spec blueprint.Spec) *testbed.Testbed {
+	t.Helper()
+	options := lab.Options{Dir: t.TempDir(), Dataplane: dataplane, Spec: spec, Seed: 1}
+	if dataplane == lab.BMv2 {
+		options.Agent = filepath.Join(t.TempDir(), "weft-agent")
+		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", options.Agent, "../../cmd/weft-agent").CombinedOutput(); err != nil {
+			t.Fatalf("building the agent: %v\n%s", err, out)
+		}
+	}
+	bed, err := testbed.Start(t.Context(), options)
+	must(t, err)
+	t.Cleanup(func() { must(t, bed.Close()) })
+	bed.Serve(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)))
+	must(t, bed.AwaitSteady(t.Context(), patience))
+	return bed
+}
+
+func TestLoopCloses(t *testing.T) {
+	onBoth(t, func(t *testing.T, dataplane string) {
+		for _, c := range []struct {
+			spec     blueprint.Spec
+			from, to string
+			fault    lab.Fault
+		}{
+			{blueprint.Spec{Shape: "rail", Family: "ipv6", Spines: 2, Leaves: 3, Hosts: 2}, "spine2", "leaf3", lab.Fault{Loss: 0.1}},
+			{blueprint.Spec{Shape: "leaf-spine", Family: "ipv4", Spines: 2, Leaves: 3}, "leaf1", "spine1", lab.Fault{Loss: 1}},
+			{blueprint.Spec{Shape: "fat-tree", Family: "dual", Hosts: 1}, "spine1", "core2", lab.Fault{Down: true}},
+		} {
+			t.Run(c.spec.Shape, func(t *testing.T) {
+				bed := startFabric(t, dataplane, c.spec)
+				link, err := bed.Find(c.from, c.to)
+				must(t, err)
+				must(t, bed.Inject(link, c.fault))
+				incident, err := bed.AwaitIncident(t.Context(), patience)
+				must(t, err)
+				if named := testbed.LinkOf(incident); named != link && (!c.fault.Down || named != link.Reverse()) {
+					t.Fatalf("named %s, but the fault is on %s", named, link)
+				}
+				if count, err := bed.Check(t.Context(), 400); err != nil || count.Delivered != count.Sent {
+					t.Errorf("after steering: %+v, %v", count, err)
+				}
+
+				must(t, bed.Clear())
+				must(t, bed.AwaitSteady(t.Context(), patience))
+				journeys, err := bed.Trace(t.Context(), bed.Flows(400))
+				if err != nil || !slices.ContainsFunc(journeys, func(j lab.Journey) bool { return slices.Contains(j.Links, link) }) {
+					t.Errorf("no traffic has returned to the link (%v)", err)
+				}
+			})
+		}
+	})
+}
+
+// With polarised hashes, the flows that a leaf sends to one spine would all take
+// the same core from there, and half of the cores' links would stay idle.
+func TestNoPolarisation(t *testing.T) {
+	onBoth(t, func(t *testing.T, dataplane string) {
+		bed := startFabric(t, dataplane, blueprint.Spec{Shape: "fat-tree", Family: "dual", Hosts: 1})
+		journeys, err := bed.Trace(t.Context(), bed.Flows(1200))
+		must(t, err)
+		type choice struct{ first, second models.Link }
+		counts, total := map[choice]float64{}, 0.0
+		for _, journey := range journeys {
+			from := func(tier string) int {
+				return slices.IndexFunc(journey.Links, func(l models.Link) bool { return l.From.Node[:4] == tier })
+			}
+			if core := from("core"); core >= 0 {
+				counts[choice{journey.Links[from("leaf")], journey.Links[core]}]++
+				total++
+			}
+		}
+		const ways = 4 * 2 * 2 // leaves, spines above each, cores above each of those
+		var chiSquared float64
+		for _, count := range counts {
+			chiSquared += (count - total/ways) * (count - total/ways) / (total / ways)
+		}
+		if len(counts) != ways || chiSquared > 45 { // passed by chance once in 10,000 times
+			t.Errorf("%v flows took %d of %d ways, with a chi-squared of %.0f: %v", total, len(counts), ways, chiSquared, counts)
+		}
+	})
+}
+
+// The test binary stands in for a TCP server and client on the lab's hosts.
+func TestMain(m *testing.M) {
+	if role := os.Getenv("WEFT_TEST_TCP"); role != "" {
+		if err := playTCP(role, os.Args[1]); err != nil {
+			slog.Error(role, "cause", err)
+			os.Exit(1)
+		}
+		return
+	}
+	m.Run()
+}
+
+//nolint:noctx // a process of its own, which the test ends
+func playTCP(role, address string) error {
+	if role == "send" {
+		conn, err := net.DialTimeout("tcp", address, patience)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if _, err := io.Copy(conn, os.Stdin); err != nil {
+			return err
+		}
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(os.Stdout, "\n"); err != nil {
+		return err
+	}
+	conn, err := listener.Accept()
+	if err == nil {
+		_, err = io.Copy(os.Stdout, conn)
+	}
+	return err
+}
+
+func TestLinuxHostsReachEachOther(t *testing.T) {
+	needBMv2(t)
+	bed := startFabric(t, lab.BMv2, blueprint.Spec{Shape: "leaf-spine", Family: "dual", Spines: 2, Leaves: 2})
+	on := func(host string, command *exec.Cmd) error {
+		path, err := bed.Namespace(host)
+		if err != nil {
+			return err
+		}
+		command.Stderr = t.Output()
+		return bmv2.Exec(path, command)
+	}
+	self := func(role, address string) *exec.Cmd {
+		command := exec.CommandContext(t.Context(), os.Args[0], net.JoinHostPort(address, "5001"))
+		command.Env = append(os.Environ(), "WEFT_TEST_TCP="+role)
+		return command
+	}
+
+	for address, host := range map[string]string{"10.2.0.101": "host3", "fd00:2::102": "host4", "10.1.0.102": "host2", "fd00:1::102": "host2"} {
+		if _, err := exec.LookPath("ping"); err != nil {
+			t.Log("SKIPPED ping, which is not installed")
+		} else if err := on("host1", exec.CommandContext(t.Context(), "ping", "-c", "1", "-w", "20", address)); err != nil {
+			t.Errorf("ping %s: %v", address, err)
+		}
+
+		sent := make([]byte, 200_000)
+		rand.Read(sent)
+		receiver, sender := self("receive", address), self("send", address)
+		output, written := io.Pipe()
+		receiver.Stdout, sender.Stdin = written, bytes.NewReader(sent)
+		go func() { written.CloseWithError(on(host, receiver)) }()
+		_, err := output.Read(make([]byte, 1)) // it listens
+		must(t, err)
+		go func() {
+			if err := on("host1", sender); err != nil {
+				written.CloseWithError(err)
+			}
+		}()
+		if got, err := io.ReadAll(output); err != nil || !bytes.Equal(got, sent) {
+			t.Errorf("TCP to %s delivered %d of %d bytes: %v", address, len(got), len(sent), err)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package northbound_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound"
+	"github.com/weft-sdn/weft/northbound/client"
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+const cables = 7
+
+// twoLeaves is a core that remembers parallel cables and an incident on each.
+func twoLeaves() *controller.Core {
+	config := controller.Config{Rate: 100}
+	memory := models.Memory{Switches: []models.SwitchRecord{{Name: "a", Programmed: true}, {Name: "b", Programmed: true}}}
+	for i, far := range []string{"b", "a"} {
+		record := &memory.Switches[i]
+		config.Switches = append(config.Switches, controller.Switch{Name: record.Name, Prefixes: []netip.Prefix{netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i)}), 16)}})
+		for n := range cables {
+			record.Ports = append(record.Ports, models.CabledPort{Name: fmt.Sprint(n), Number: models.PortNumber(n), Peer: models.Port{Node: far, Name: fmt.Sprint(n)}})
+		}
+	}
+	for n := range cables {
+		link := models.Link{From: models.Port{Node: "a", Name: fmt.Sprint(n)}, To: models.Port{Node: "b", Name: fmt.Sprint(n)}}
+		memory.Incidents = append(memory.Incidents, models.Incident{ID: uint64(n + 1), Kind: models.KindLoss, Link: link, Loss: 0.01})
+	}
+	memory.Incidents[0].Closed = time.Unix(1, 0)
+	core := controller.New(config, memory, time.Unix(2, 0))
+	core.Step(time.Unix(2, 0), []models.Event{models.Session{Switch: "a", Protocol: models.GNMI, State: models.SessionRefused, Cause: "not UTF-8: \xff"}})
+	return core
+}
+
+func serve(t *testing.T) (*northbound.Server, *client.Client, *grpc.ClientConn) {
+	t.Helper()
+	core, network := twoLeaves(), &socket.Memory{}
+	var mu sync.Mutex
+	server := northbound.NewServer(northbound.Source{Read: func(read func(*controller.Core)) {
+		mu.Lock()
+		defer mu.Unlock()
+		read(core)
+	}})
+	listener, _ := network.Listen(t.Context(), "api:1")
+	go func() { _ = server.Serve(t.Context(), listener) }()
+	api, err := client.New("api:1", grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return network.Dial(ctx, address) }))
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, _ := socket.Peer{Network: network, Address: "api:1"}.Client()
+	t.Cleanup(func() { _, _ = api.Close(), conn.Close() })
+	return server, api, conn
+}
+
+func TestPagesJoinUp(t *testing.T) {
+	_, api, _ := serve(t)
+	for _, size := range []uint32{0, 1, 3, cables, 1 << 31} {
+		links, _ := api.Links(t.Context(), &weftv1.ListLinksRequest{PageSize: size})
+		open, _ := api.Incidents(t.Context(), &weftv1.ListIncidentsRequest{PageSize: size})
+		all, _ := api.Incidents(t.Context(), &weftv1.ListIncidentsRequest{PageSize: size, IncludeClosed: true})
+		weights, _ := api.Weights(t.Context(), &weftv1.ListWeightsRequest{PageSize: size})
+		steered, _ := api.Weights(t.Context(), &weftv1.ListWeightsRequest{PageSize: size, SteeredOnly: true})
+		got, want := []int{len(links), len(open), len(all), len(weights), len(steered)}, []int{2 * cables, cables - 1, cables, 2, 1}
+		if !slices.Equal(got, want) {
+			t.Errorf("pages of %d: got %v, want %v", size, got, want)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	_, api, conn := serve(t)
+	_, noNode := api.Links(t.Context(), &weftv1.ListLinksRequest{Node: "c"})
+	_, noLeaf := api.Weights(t.Context(), &weftv1.ListWeightsRequest{Destination: "c"})
+	_, noIncident := api.Incident(t.Context(), 99)
+	_, badToken := weftv1.NewWeftServiceClient(conn).ListLinks(t.Context(), &weftv1.ListLinksRequest{PageToken: "-1"})
+	_, oddText := api.Status(t.Context())
+	got := []codes.Code{status.Code(noNode), status.Code(noLeaf), status.Code(noIncident), status.Code(badToken), status.Code(oddText)}
+	if want := []codes.Code{codes.NotFound, codes.NotFound, codes.NotFound, codes.InvalidArgument, codes.OK}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestSlowWatcherIsToldAndHoldsNothingUp(t *testing.T) {
+	server, api, _ := serve(t)
+	events, err := api.Watch(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range 50000 {
+		server.Publish(models.News{Kind: models.NewsTopology, Text: fmt.Sprint(i)})
+	}
+	next := 0
+	for event, err := range events {
+		if err != nil && (status.Code(err) != codes.ResourceExhausted || next < 1024) || err == nil && event.GetText() != fmt.Sprint(next) {
+			t.Fatalf("as event %d came %v, %v", next, event, err)
+		}
+		next++
+	}
+}
+
+func TestHealthAndReflection(t *testing.T) {
+	_, _, conn := serve(t)
+	const service = "weft.v1.WeftService"
+	health, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: service})
+	if err != nil || health.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+		t.Errorf("health: %v, %v", health, err)
+	}
+	stream, err := grpc_reflection_v1.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = stream.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: service}})
+	if answer, err := stream.Recv(); err != nil || len(answer.GetFileDescriptorResponse().GetFileDescriptorProto()) == 0 {
+		t.Errorf("reflection: %v, %v", answer, err)
+	}
+}
