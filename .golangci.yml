@@ -15,7 +15,6 @@ linters:
     - noctx
     - nolintlint
     - revive
-    - thelper
     - unconvert
     - unparam
     - usetesting

@@ -116,8 +116,8 @@ func (c *Core) discover() {
 	if !d.due.IsZero() && !c.now.Before(d.due) {
 		found := c.graph.Discover()
 		prefixesChanged, problems := c.graph.AssignPrefixes()
-		recabled := append(found.Changed, d.renumbered...)
-		d.due, d.renumbered, d.strangers, d.problems = time.Time{}, nil, found.Strangers, append(found.Problems, problems...)
+		recabled := slices.Concat(found.Changed, d.renumbered)
+		d.due, d.renumbered, d.strangers, d.problems = time.Time{}, nil, found.Strangers, slices.Concat(found.Problems, problems)
 		if len(recabled) > 0 || prefixesChanged {
 			c.reroute(recabled)
 		}

@@ -43,8 +43,9 @@ func register(t *testing.T, g *Graph, host string, nics ...models.NIC) {
 	}
 }
 
-func peer(g *Graph, node, port string) string {
-	return strings.Trim(g.Name(g.Find(models.Port{Node: node, Name: port})).To.String(), ":")
+// peer returns the far end of a node's port p1.
+func peer(g *Graph, node string) string {
+	return strings.Trim(g.Name(g.Find(models.Port{Node: node, Name: "p1"})).To.String(), ":")
 }
 
 func TestNeighboursResolve(t *testing.T) {
@@ -69,7 +70,7 @@ func TestNeighboursResolve(t *testing.T) {
 		register(t, g, "twin.west", nic("rail0", 4, "10.1.0.4/24"))
 		hear(g, "a", []models.Neighbour{c.heard})
 		g.Discover()
-		if got := peer(g, "a", "p1"); got != c.want {
+		if got := peer(g, "a"); got != c.want {
 			t.Errorf("%s: the peer is %q, want %q", name, got, c.want)
 		}
 	}
@@ -90,11 +91,11 @@ func TestCableOutlivesSilenceAndFollowsAMove(t *testing.T) {
 		{"moved", to("p2"), "b:p2", true},
 	} {
 		hear(g, "a", step.heard)
-		if d := g.Discover(); peer(g, "a", "p1") != step.want || (len(d.Changed) > 0) != step.changed {
-			t.Errorf("%s: the peer is %q, with %+v", step.what, peer(g, "a", "p1"), d)
+		if d := g.Discover(); peer(g, "a") != step.want || (len(d.Changed) > 0) != step.changed {
+			t.Errorf("%s: the peer is %q, with %+v", step.what, peer(g, "a"), d)
 		}
 	}
-	if got := peer(g, "b", "p1"); got != "" {
+	if got := peer(g, "b"); got != "" {
 		t.Errorf("the port that was left is still cabled to %s", got)
 	}
 }

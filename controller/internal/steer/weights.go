@@ -123,7 +123,7 @@ func sweep[V comparable](r *Routes, avoid Avoid, well V, visit func(fabric.NodeI
 		for link := range avoid {
 			enqueue(link)
 		}
-		for d := 0; d < len(rings); d++ {
+		for d := 0; d < len(rings); d++ { //nolint:intrange // rings grows on the way
 			for _, node := range rings[d] {
 				if values[node] = visit(node, leaf, values); values[node] != well {
 					for _, link := range r.trunks[node] {

@@ -18,9 +18,9 @@ const (
 	// Interval is how often Tick should be called.
 	Interval = 5 * time.Millisecond
 
-	// MaxLanes and MaxRate bound what a controller can ask of one host.
-	MaxLanes             = 1 << 14
+	// MaxRate and maxLanes bound what a controller can ask of one host.
 	MaxRate  models.Rate = 20000
+	maxLanes             = 1 << 14
 )
 
 // Config describes the host and the fabric's settings.
@@ -127,8 +127,8 @@ func (p *Prober) Apply(plan models.ProbePlan, now time.Time) error {
 func (p *Prober) set(spec models.Lane, now time.Time) error {
 	l := p.lanes[spec.ID]
 	if l == nil {
-		if len(p.lanes) >= MaxLanes {
-			return fmt.Errorf("an agent works at most %d lanes", MaxLanes)
+		if len(p.lanes) >= maxLanes {
+			return fmt.Errorf("an agent works at most %d lanes", maxLanes)
 		}
 		l = &lane{}
 		if spec.From.Node == p.config.Host.Name {

@@ -49,7 +49,7 @@ func (p *Prober) arrive(arrival transport.Arrival, now time.Time) {
 	switch {
 	case l == nil || l.in == nil:
 		// The lane has just ended, or its plan has yet to reach this host.
-		if early, heard := p.early[got.Lane]; heard || len(p.early) < MaxLanes {
+		if early, heard := p.early[got.Lane]; heard || len(p.early) < maxLanes {
 			p.early[got.Lane] = earlyLane{next: max(early.next, got.Seq+1), heard: now}
 		}
 	case l.out != nil && got.Seq >= l.sent:

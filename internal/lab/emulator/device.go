@@ -112,8 +112,9 @@ func (d *device) forward(frame []byte, in uint64) {
 	// BMv2 takes a packet for a port that it lacks through egress all the same.
 	var out *port
 	var depth uint32
-	if room := true; v.port >= 1 && v.port <= uint64(len(d.ports)) {
+	if v.port >= 1 && v.port <= uint64(len(d.ports)) {
 		out = d.ports[v.port-1]
+		var room bool
 		if depth, room = out.enqueue(); !room {
 			return
 		}
