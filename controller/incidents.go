@@ -66,7 +66,7 @@ func (c *Core) track(record models.Incident, link fabric.LinkID) *incident {
 		links = append(links, c.graph.Reverse(link))
 	}
 	for _, link := range links {
-		t := &trial{link: link, since: c.now, sent: record.Probed, lost: uint64(math.Round(float64(record.Loss) * float64(record.Probed)))}
+		t := &trial{link: link, since: c.now, testedAlone: c.now, sent: record.Probed, lost: uint64(math.Round(float64(record.Loss) * float64(record.Probed)))}
 		i.trials = append(i.trials, t)
 		c.incidents.byLink[link] = append(c.incidents.byLink[link], t)
 		c.locator.Explain(link)

@@ -23,6 +23,9 @@ const (
 	// minCleanTime keeps a link that comes and goes from returning in between.
 	minCleanTime = time.Second
 
+	// alonePatience outlasts the time between two reports of a lane.
+	alonePatience = 2 * time.Second
+
 	// unprobedHold is how long a port must stay up if no probe can test it.
 	unprobedHold = 5 * time.Second
 )
@@ -35,6 +38,8 @@ type trial struct {
 	// clean probes have crossed since the last loss, which was at since.
 	clean uint64
 	since time.Time
+	// testedAlone is when a lane that crosses no other faulty link last reported.
+	testedAlone time.Time
 }
 
 func (t *trial) restart(now time.Time) { t.clean, t.since = 0, now }
@@ -47,9 +52,8 @@ func (t *trial) needed() uint64 {
 	return uint64(min(max(run, minCleanRun), maxCleanRun))
 }
 
-// creditIncidents counts an outcome towards the faulty link that its lane
-// crosses, and reports whether the lane may cross any. A lane through several
-// speaks only for the one that it was pinned for.
+// creditIncidents counts an outcome towards the faulty links that its lane
+// crosses, and reports whether the lane may cross any.
 func (c *Core) creditIncidents(outcome evidence.Outcome) bool {
 	var faulty []fabric.LinkID
 	for _, link := range outcome.Links {
@@ -58,20 +62,37 @@ func (c *Core) creditIncidents(outcome evidence.Outcome) bool {
 		}
 	}
 	for _, link := range faulty {
-		if !outcome.Crosses(link) || len(faulty) > 1 && !outcome.PinnedFor(link) {
+		if !outcome.Crosses(link) {
 			continue
 		}
 		lost := uint64(len(slices.DeleteFunc(slices.Clone(outcome.Lost), func(loss locate.Loss) bool { return !slices.Contains(loss.Links, link) })))
-		c.incidents.lost[link] += lost
 		for _, t := range c.incidents.byLink[link] {
-			t.clean += outcome.Arrived
-			if lost > 0 {
-				t.sent, t.lost = t.sent+t.clean+lost, t.lost+lost
-				t.restart(c.now)
-			}
+			t.credit(outcome.Arrived, lost, len(faulty) == 1, c.now)
+		}
+		if len(faulty) == 1 {
+			c.incidents.lost[link] += lost
 		}
 	}
 	return len(faulty) > 0
+}
+
+// credit takes a lane's probes. A lane that crosses other faulty links too could
+// keep this one out for their losses, so it counts only when there is no other,
+// and then says nothing of the rate.
+func (t *trial) credit(arrived, lost uint64, alone bool, now time.Time) {
+	if alone {
+		t.testedAlone = now
+	} else if now.Sub(t.testedAlone) < alonePatience {
+		return
+	}
+	t.clean += arrived
+	if lost == 0 {
+		return
+	}
+	if alone {
+		t.sent, t.lost = t.sent+t.clean+lost, t.lost+lost
+	}
+	t.restart(now)
 }
 
 // reviewIncidents closes the incidents whose links have proved themselves.

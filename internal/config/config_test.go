@@ -68,7 +68,7 @@ func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                         "w.yaml:1: the file is empty",
 		"- a":                                      "w.yaml:1: expected keys with values",
-		"mode: auto\n\tswitches:":                  "w.yaml:2: not valid YAML",
+		"mode: auto\n\tswitches:":                  `w.yaml:2: not valid YAML: found a tab character that violates indentation, near "\tswitches:"`,
 		"mode: auto":                               "w.yaml:1: the key switches is missing",
 		"mode: auto\nswitches: []":                 "w.yaml:2: switches: list from 1",
 		minimal[11:]:                               "w.yaml:1: the key mode is missing",

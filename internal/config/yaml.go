@@ -43,11 +43,7 @@ func document(path string, data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			line := "1"
-			if match := syntaxLine.FindStringSubmatch(err.Error()); match != nil {
-				line = cmp.Or(match[1], line)
-			}
-			return nil, fmt.Errorf("%s:%s: not valid YAML: %s", path, line, names.Printable(syntaxLine.ReplaceAllString(err.Error(), "")))
+			return nil, syntaxError(path, data, err)
 		case len(doc.Content) == 0 || doc.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here, and a config is one", path, doc.Line)
@@ -55,6 +51,17 @@ func document(path string, data []byte) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// syntaxError quotes the line, which shows up a tab or a no-break space.
+func syntaxError(path string, data []byte, err error) error {
+	line, lines := 1, bytes.Split(data, []byte("\n"))
+	if match := syntaxLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		line, _ = strconv.Atoi(match[1])
+	}
+	cause := names.Printable(syntaxLine.ReplaceAllString(err.Error(), ""))
+	near := bytes.TrimRight(lines[min(max(line, 1), len(lines))-1], "\r")
+	return fmt.Errorf("%s:%d: not valid YAML: %s, near %.60q", path, line, cause, near)
 }
 
 type problem struct {

@@ -177,6 +177,40 @@ func TestAccessLinkIsNamedButNotSteered(t *testing.T) {
 	}
 }
 
+// A switch whose meter holds back most copies must not be taken for the place
+// where probes end.
+func TestFewCopiesAccuseNobody(t *testing.T) {
+	for _, ends := range [][2]string{{"leaf1", "spine2"}, {"spine2", "leaf1"}, {"leaf2", "host1"}} {
+		t.Run(ends[0]+" "+ends[1], func(t *testing.T) {
+			t.Parallel()
+			tell(t, small, func(s *story) {
+				s.Config.MirrorRate = 100
+				s.serveUntilSteady()
+				s.named(s.inject(ends[0], ends[1], lab.Fault{Loss: 0.03}))
+				s.wantIncidents(1)
+			})
+		})
+	}
+}
+
+func TestAccessLinksOfAHostWithTwoNICs(t *testing.T) {
+	t.Parallel()
+	tell(t, blueprint.Spec{Spines: 2, Leaves: 2, Hosts: 2}, func(s *story) {
+		s.serveUntilSteady()
+		s.named(s.inject("host1", "leaf1", lab.Fault{Loss: 0.5}))
+		s.must(s.Clear())
+		s.steady()
+		// With all of them out, every lane that can test one crosses another.
+		for _, cable := range s.Fabric.Cables[4:] {
+			s.must(s.Inject(cable, lab.Fault{Down: true}))
+			s.named(cable)
+		}
+		s.must(s.Clear())
+		s.steady()
+		s.wantIncidents(5)
+	})
+}
+
 func TestEveryCableOfASpine(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -29,6 +30,10 @@ func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.
 	if !l.learn(i-1, in) || out != fabric.NoLink && !l.learn(i, out) {
 		s.suspend(l)
 		return p.Lane
+	}
+	// An earlier copy might be from the last time that the lane was coloured.
+	if l.told.Coloured && now.Sub(l.colouredAt) > s.config.Timeout {
+		l.colouredFrom = min(l.colouredFrom, p.Seq)
 	}
 	if out == fabric.NoLink {
 		l.sight(p.Seq, sighting{dropped: true})
@@ -83,9 +88,6 @@ type Outcome struct {
 // Crosses reports whether copies have shown the lane to cross a link.
 func (o Outcome) Crosses(link fabric.LinkID) bool { return o.lane.hopOf(link) >= 0 }
 
-// PinnedFor reports whether the lane exists to test a link.
-func (o Outcome) PinnedFor(link fabric.LinkID) bool { return o.lane.target == link }
-
 // Survived returns the links that a lost probe got across.
 func (o Outcome) Survived(loss locate.Loss) []fabric.LinkID {
 	return o.Links[:max(0, slices.Index(o.Links, loss.Links[0]))]
@@ -112,22 +114,20 @@ func (s *Lanes) Tally(host fabric.NodeID, tally models.Tally, now time.Time) (Ou
 
 	for _, lost := range tally.Lost {
 		seen := l.sightings[lost.Seq]
-		delete(l.sightings, lost.Seq)
 		if seen.dropped {
 			continue
 		}
 		loss := locate.Loss{Time: now.Add(-lost.Age), Lane: l.id, Seq: lost.Seq, Links: outcome.Links, LastSeen: fabric.NoLink}
 		if last := seen.lastHop(); last > 0 {
 			loss.Links, loss.LastSeen = l.linksFrom(last, s.graph, s.routes), l.path[last].link
+		}
+		if seen.hops != 0 || lost.Seq >= l.colouredFrom {
 			loss.Doubts = s.doubts(loss.Links, loss.Time, now)
 		}
 		outcome.Lost = append(outcome.Lost, loss)
 	}
-	for seq, seen := range l.sightings {
-		if seq < tally.Through {
-			s.vouch(l, seen, now)
-			delete(l.sightings, seq)
-		}
-	}
+	s.vouch(l, tally, now)
+	l.settled = tally.Through
+	maps.DeleteFunc(l.sightings, func(seq uint64, _ sighting) bool { return seq < tally.Through })
 	return outcome, true
 }

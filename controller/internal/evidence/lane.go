@@ -3,6 +3,7 @@
 package evidence
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -41,6 +42,10 @@ type lane struct {
 	strayed bool
 	// sightings holds, by sequence number, what copies showed of each probe.
 	sightings map[uint64]sighting
+	// The lane was last told to colour its probes at colouredAt, and a copy shows
+	// that it has done so from colouredFrom on. settled is how far it is tallied.
+	colouredAt            time.Time
+	colouredFrom, settled uint64
 
 	base, boost models.Rate
 	suspected   bool
@@ -72,6 +77,7 @@ func (l *lane) start(id models.LaneID, g *fabric.Graph, routes *steer.Routes, no
 	l.path = slices.Repeat([]hop{{link: fabric.NoLink, diverted: true}}, routes.Distance(g.To(l.src), l.leaf)+2)
 	l.path[0], l.path[len(l.path)-1] = hop{link: l.src}, hop{link: g.Reverse(l.dst)}
 	l.possible, l.strayed, l.sightings, l.tallied = nil, false, nil, now
+	l.colouredFrom, l.settled = math.MaxUint64, 0
 }
 
 func (l *lane) located() bool {

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -193,6 +194,9 @@ func (s *Lanes) Plans(now time.Time) []models.ProbePlan {
 	}
 	for _, l := range s.changed {
 		if spec := s.spec(l); l.id != 0 && worthTelling(l.told, spec) {
+			if l.told.ID != spec.ID || l.told.Coloured != spec.Coloured {
+				l.colouredAt, l.colouredFrom = now, math.MaxUint64
+			}
 			l.told = spec
 			s.tell(l, func(plan *models.ProbePlan) { plan.Set = append(plan.Set, spec) })
 		}

@@ -98,7 +98,11 @@ func (s *Lanes) boost() {
 	left := s.focus.Budget
 	for _, link := range s.focus.Watched {
 		rate := min(recoveryFactor*s.config.Rate, s.focus.Budget/2/models.Rate(len(s.focus.Watched)))
-		left -= give(slices.DeleteFunc(s.across(link), func(l *lane) bool { return l.target != link && s.crossesFault(l, link) }), rate, false)
+		lanes := slices.DeleteFunc(s.across(link), func(l *lane) bool { return s.crossesFault(l, link) })
+		if len(lanes) == 0 {
+			lanes = s.across(link)
+		}
+		left -= give(lanes, rate, false)
 	}
 	for _, link := range s.focus.Suspects {
 		lanes := slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || s.crossesFault(l, fabric.NoLink) })

@@ -22,9 +22,10 @@ const (
 	maxPerPair    = 64
 	pinnedPerPair = 128
 
-	// farLeaves is the number of other leaves that a NIC probes if its own host
-	// has no NIC on one.
-	farLeaves = 3
+	// With a single peer, a NIC's link could not be told from the peer's. One with
+	// fewer than minPeers on its own host probes farPeers elsewhere too.
+	minPeers = 2
+	farPeers = 3
 )
 
 type pair struct{ src, dst fabric.LinkID }
@@ -103,8 +104,7 @@ func (s *Lanes) nicsOn(node fabric.NodeID) []fabric.LinkID {
 
 // pairs returns the NICs that probe each other, grouped by the sender's leaf.
 // As in Hostmesh, a host probes the mesh of its own NICs, which needs no other
-// host and gives one-way delay on one clock. A NIC with no sibling on another
-// leaf probes other hosts instead.
+// host and gives one-way delay on one clock.
 func (s *Lanes) pairs() [][]pair {
 	g := s.graph
 	var racks [][]fabric.LinkID
@@ -125,23 +125,33 @@ func (s *Lanes) pairs() [][]pair {
 	}
 	for r, rack := range racks {
 		for i, nic := range rack {
-			alone := true
-			for _, sibling := range g.Nodes[g.From(nic)].Ports {
-				if s.canProbe(sibling) && g.To(sibling) != g.To(nic) {
-					link(nic, sibling)
-					alone = false
+			siblings := slices.DeleteFunc(slices.Clone(g.Nodes[g.From(nic)].Ports), func(sibling fabric.LinkID) bool {
+				return !s.canProbe(sibling) || g.To(sibling) == g.To(nic)
+			})
+			for _, peer := range siblings {
+				link(nic, peer)
+			}
+			if len(siblings) < minPeers {
+				for _, peer := range strangers(racks, r, i) {
+					link(nic, peer)
 				}
-			}
-			others := len(racks) - 1
-			if alone && others == 0 {
-				link(nic, rack[(i+1)%len(rack)])
-			}
-			// The strides reach near and far leaves, and differ from NIC to NIC.
-			for k := 0; alone && k < min(farLeaves, others); k++ {
-				far := racks[(r+1+(i+k*others/min(farLeaves, others))%others)%len(racks)]
-				link(nic, far[(i+k)%len(far)])
 			}
 		}
 	}
 	return slices.DeleteFunc(byLeaf, func(pairs []pair) bool { return len(pairs) == 0 })
+}
+
+// strangers picks other NICs for the i'th of a rack to probe. The strides reach
+// near and far racks, and differ from NIC to NIC.
+func strangers(racks [][]fabric.LinkID, r, i int) []fabric.LinkID {
+	others := len(racks) - 1
+	peers := make([]fabric.LinkID, farPeers)
+	for k := range peers {
+		far := racks[r]
+		if others > 0 {
+			far = racks[(r+1+(i+k*others/farPeers)%others)%len(racks)]
+		}
+		peers[k] = far[(i+k)%len(far)]
+	}
+	return peers
 }

@@ -2,9 +2,11 @@ package evidence
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
 )
 
 // One missing copy proves nothing. But where a switch is copying the probes that
@@ -41,14 +43,19 @@ func (s *Lanes) witness(node fabric.NodeID, now time.Time) *witness {
 	return w
 }
 
-// vouch records which switches sent a copy of a coloured probe that arrived.
-func (s *Lanes) vouch(l *lane, seen sighting, now time.Time) {
-	for i := 1; i < len(l.path); i++ {
-		if link := l.path[i].link; link != fabric.NoLink {
-			w := s.witness(s.graph.From(link), now)
-			w.passed++
-			if !seen.startedHop(i) {
-				w.missed++
+// vouch records which switches sent a copy of each coloured probe that arrived.
+func (s *Lanes) vouch(l *lane, tally models.Tally, now time.Time) {
+	for seq := max(l.settled, l.colouredFrom, tally.Through-min(tally.Through, maxSightings)); seq < tally.Through; seq++ {
+		if slices.ContainsFunc(tally.Lost, func(lost models.Loss) bool { return lost.Seq == seq }) {
+			continue
+		}
+		for i, h := range l.path {
+			if i > 0 && h.link != fabric.NoLink {
+				w := s.witness(s.graph.From(h.link), now)
+				w.passed++
+				if !l.sightings[seq].startedHop(i) {
+					w.missed++
+				}
 			}
 		}
 	}

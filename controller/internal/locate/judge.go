@@ -19,6 +19,11 @@ const (
 	// best explanation without it.
 	margin = 9.2
 
+	// relativeMargin is the part of its score by which it must do so too. Two links
+	// that have tied over hundreds of losses are not parted by the first few of
+	// some other fault.
+	relativeMargin = 0.15
+
 	// persistence is how long losses must go on before a verdict. Anything
 	// shorter is over before steering could help.
 	persistence = 150 * time.Millisecond
@@ -85,7 +90,7 @@ func (l *Locator) fit(link fabric.LinkID, skip explained) fit {
 	w, best := l.watches[link], fit{link: link, score: math.Inf(-1)}
 	var lost byRate
 	for i, m := range slices.Backward(w.marks) {
-		if m.echo || skip[m.loss] {
+		if skip[m.loss] {
 			continue
 		}
 		var ratios byRate
@@ -141,8 +146,8 @@ func (l *Locator) rivals(f fit) []fabric.LinkID {
 
 // explanation scores the story that starts with one link and goes on to blame
 // whichever others are worth the threshold that each costs.
-func (l *Locator) explanation(first fit, others []fabric.LinkID, threshold float64) float64 {
-	total, skip := 0.0, explained{}
+func (l *Locator) explanation(first fit, others []fabric.LinkID, spoken explained, threshold float64) float64 {
+	total, skip := 0.0, maps.Clone(spoken)
 	for next := first; ; {
 		total += next.score - threshold
 		l.account(next, skip)
@@ -156,40 +161,51 @@ func (l *Locator) explanation(first fit, others []fabric.LinkID, threshold float
 	}
 }
 
+// convictOne tries the best link. If a rival holds that one up, one of the two is
+// faulty all the same, so the next is tried only on the losses that are left.
 func (l *Locator) convictOne(threshold float64) (Verdict, bool) {
-	for _, f := range l.rank(slices.Collect(maps.Keys(l.watches)), nil) {
+	links := slices.Collect(maps.Keys(l.watches))
+	for spoken := (explained{}); len(links) > 0; {
+		f := l.rank(links, spoken)[0]
 		if f.score < threshold {
 			break
 		}
-		marks := l.marks(f)
-		if marks[len(marks)-1].Time.Sub(marks[0].Time) < persistence {
-			continue
+		if verdict, convicted := l.try(f, spoken, threshold); convicted {
+			return verdict, true
 		}
-		// Against chance, the odds are those of one real fault a day to the budget.
-		verdict, lead := Verdict{Link: f.link, Rival: fabric.NoLink}, f.score-threshold-math.Log(falseAlarmsPerDay)
-		if rivals := l.rivals(f); len(rivals) > 0 {
-			rival := l.rank(rivals, nil)[0]
-			over := l.explanation(f, rivals, threshold) - l.explanation(rival, rivals, threshold)
-			if over < margin {
-				continue
-			}
-			verdict.Rival, lead = rival.link, min(lead, over)
-		}
-		verdict.Confidence = models.Share(1 / (1 + math.Exp(-lead)))
-		verdict.Evidence = l.evidence(f)
-		return verdict, true
+		l.account(fit{link: f.link}, spoken)
 	}
 	return Verdict{}, false
 }
 
-func (l *Locator) evidence(f fit) models.Evidence {
-	marks := l.marks(f)
-	evidence := models.Evidence{Lost: uint64(len(marks))}
-	evidence.Sent = evidence.Lost + l.watches[f.link].passed - marks[0].passed
+func (l *Locator) try(f fit, spoken explained, threshold float64) (Verdict, bool) {
+	own := slices.DeleteFunc(slices.Clone(l.marks(f)), func(m mark) bool { return spoken[m.loss] })
+	if own[len(own)-1].Time.Sub(own[0].Time) < persistence {
+		return Verdict{}, false
+	}
+	// Against chance, the odds are those of one real fault a day to the budget.
+	verdict, lead := Verdict{Link: f.link, Rival: fabric.NoLink}, f.score-threshold-math.Log(falseAlarmsPerDay)
+	if rivals := l.rivals(f); len(rivals) > 0 {
+		rival := l.rank(rivals, spoken)[0]
+		over := l.explanation(f, rivals, spoken, threshold) - l.explanation(rival, rivals, spoken, threshold)
+		if over < max(margin, relativeMargin*f.score) {
+			return Verdict{}, false
+		}
+		verdict.Rival, lead = rival.link, min(lead, over)
+	}
+	verdict.Confidence = models.Share(1 / (1 + math.Exp(-lead)))
+	verdict.Evidence = l.evidence(f.link, own)
+	return verdict, true
+}
+
+func (l *Locator) evidence(link fabric.LinkID, marks []mark) models.Evidence {
+	first, now := marks[0].totals, l.watches[link].totals
+	evidence := models.Evidence{Lost: uint64(len(marks)) + now.echoes - first.echoes, Mirrored: now.mirroredEchoes - first.mirroredEchoes}
+	evidence.Sent = evidence.Lost + now.passed - first.passed
 	lanes := map[models.LaneID]bool{}
 	for _, m := range marks {
 		lanes[m.Lane] = true
-		if m.LastSeen == f.link {
+		if m.LastSeen == link {
 			evidence.Mirrored++
 		}
 	}
@@ -214,7 +230,7 @@ func (l *Locator) suspects(now time.Time) []fabric.LinkID {
 		}
 		rivals := l.rivals(best)
 		for _, f := range fits {
-			if f.link == best.link || f.score > max(0, best.score-margin) && slices.Contains(rivals, f.link) {
+			if f.link == best.link || f.score > max(0, best.score-max(margin, relativeMargin*best.score)) && slices.Contains(rivals, f.link) {
 				suspects = append(suspects, f.link)
 			}
 		}

@@ -86,6 +86,26 @@ func TestLinksThatCannotBeToldApartStaySuspects(t *testing.T) {
 	}
 }
 
+// A long tie must not end in a verdict on either link, or on a third that shares
+// some of its losses, when the fault ends and another begins.
+func TestLongTieIsNotBrokenByAnotherFault(t *testing.T) {
+	const nicUp, nicDown fabric.LinkID = 100, 101
+	for seed := range uint64(4) {
+		tr := newTrial(seed)
+		for spine := range 4 {
+			tr.paths = append(tr.paths, []fabric.LinkID{nicUp, up(0, spine), down(spine, 1), nicDown})
+		}
+		tr.loss = map[fabric.LinkID]float64{nicUp: 0.5}
+		first, _ := tr.run(20*time.Second, 0)
+		tr.paths = append(tr.paths, []fabric.LinkID{up(2, 0), down(0, 1), nicDown})
+		tr.loss = map[fabric.LinkID]float64{up(2, 0): 0.3}
+		second, _ := tr.run(5*time.Second, 0)
+		if got := append(first, second...); slices.ContainsFunc(got, func(l fabric.LinkID) bool { return l != nicUp && l != up(2, 0) }) || !slices.Contains(got, up(2, 0)) {
+			t.Errorf("seed %d: convicted %v", seed, got)
+		}
+	}
+}
+
 // lose gives link 1 losses that only it can explain.
 func lose(l *Locator, count int, every time.Duration) (now time.Time, seqs []uint64) {
 	for i := range count {
@@ -120,9 +140,9 @@ func TestWhatSparesALink(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	l := New()
-	now, _ := lose(l, 3*maxLosses, time.Millisecond)
+	now, _ := lose(l, maxLosses, instant)
 	const never = 1e9
-	if l.Judge(now, never); len(l.losses) > maxLosses || len(l.watches[1].marks) > 2*maxMarks {
+	if l.Judge(now, never); len(l.losses) > maxLosses || len(l.watches[1].marks) > maxMarks {
 		t.Errorf("holds %d losses and %d marks", len(l.losses), len(l.watches[1].marks))
 	}
 	if l.Judge(now.Add(horizon+time.Second), never); !l.Idle() {

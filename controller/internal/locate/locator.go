@@ -65,23 +65,26 @@ type Loss struct {
 
 type loss struct {
 	Loss
-	// echo marks a loss in the same instant as an earlier one. It counts towards
-	// a loss rate, but not towards a verdict.
-	echo bool
 	gone bool
 }
 
 // A watch follows a link from its first loss on.
 type watch struct {
-	onset  time.Time
-	passed uint64
-	marks  []mark
+	onset time.Time
+	totals
+	marks []mark
 }
 
-// A mark is a loss, and the number of probes that had passed the link before it.
+// totals count what has no mark of its own. An echo is a loss in the same instant
+// as an earlier one: it counts towards a loss rate, but not towards a verdict.
+type totals struct {
+	passed, echoes, mirroredEchoes uint64
+}
+
+// A mark is a loss, with the link's totals as they were before it.
 type mark struct {
 	*loss
-	passed uint64
+	totals
 	// weights say how much the loss speaks against this link.
 	weights byRate
 }
@@ -117,8 +120,11 @@ func (l *Locator) Passed(links []fabric.LinkID, count uint64, since time.Time) {
 
 // Lost records a loss.
 func (l *Locator) Lost(lost Loss) {
-	entry := &loss{Loss: lost}
-	entry.echo = slices.ContainsFunc(lost.Links, func(link fabric.LinkID) bool { return l.watches[link].lostAt(lost.Time) })
+	if slices.ContainsFunc(lost.Links, func(link fabric.LinkID) bool { return l.watches[link].lostAt(lost.Time) }) {
+		l.echo(lost)
+		return
+	}
+	entry, crowded := &loss{Loss: lost}, false
 	l.losses = append(l.losses, entry)
 	for _, link := range lost.Links {
 		w := l.watches[link]
@@ -129,21 +135,34 @@ func (l *Locator) Lost(lost Loss) {
 		if len(w.marks) == 0 || lost.Time.Sub(w.marks[len(w.marks)-1].Time) > quiet {
 			w.onset = lost.Time
 		}
-		w.marks = append(w.marks, mark{loss: entry, passed: w.passed, weights: l.weigh(entry, link)})
-		if len(w.marks) > 2*maxMarks {
-			w.thin()
+		w.marks = append(w.marks, mark{loss: entry, totals: w.totals, weights: l.weigh(entry, link)})
+		// A loss is forgotten by all its links or by none. One that remembered
+		// further back than its rivals would outscore them for that alone.
+		if len(w.marks) > maxMarks {
+			crowded = true
+			for _, m := range w.marks[:maxMarks/2] {
+				m.gone = true
+			}
 		}
+	}
+	if crowded {
+		l.drop(func(entry *loss) bool { return entry.gone })
 	}
 }
 
 func (w *watch) lostAt(t time.Time) bool {
-	return w != nil && slices.ContainsFunc(w.marks, func(m mark) bool { return !m.echo && m.Time.Sub(t).Abs() < instant })
+	return w != nil && slices.ContainsFunc(w.marks, func(m mark) bool { return m.Time.Sub(t).Abs() < instant })
 }
 
-// thin drops echoes before it drops anything that bears on a verdict.
-func (w *watch) thin() {
-	w.marks = slices.DeleteFunc(w.marks, func(m mark) bool { return m.echo })
-	w.marks = w.marks[max(0, len(w.marks)-maxMarks):]
+func (l *Locator) echo(lost Loss) {
+	for _, link := range lost.Links {
+		if w := l.watches[link]; w != nil {
+			w.echoes++
+			if link == lost.LastSeen {
+				w.mirroredEchoes++
+			}
+		}
+	}
 }
 
 // weigh works out how much a loss says against a link, given what else could
