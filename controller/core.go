@@ -4,7 +4,6 @@
 package controller
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -63,6 +62,7 @@ type Core struct {
 
 	switches  map[fabric.NodeID]*switchState
 	agents    map[string]*models.AgentStatus
+	refused   map[string]models.Registration
 	counters  map[fabric.LinkID]models.Counters
 	discovery discovery
 	diagnosis diagnosis
@@ -81,6 +81,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 		lanes:    evidence.New(evidence.Config{Port: config.Probes.Port, Rate: config.Rate, Timeout: config.Probes.Timeout}, g, now),
 		switches: map[fabric.NodeID]*switchState{},
 		agents:   map[string]*models.AgentStatus{},
+		refused:  map[string]models.Registration{},
 		counters: map[fabric.LinkID]models.Counters{},
 		rollout:  rollout{awaited: map[fabric.NodeID]uint64{}},
 	}
@@ -142,12 +143,4 @@ func (c *Core) apply(event models.Event) {
 
 func (c *Core) announce(kind models.NewsKind, text string) {
 	c.effects.News = append(c.effects.News, models.News{Time: c.now, Kind: kind, Text: text})
-}
-
-// count writes a number with its noun.
-func count[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

@@ -10,8 +10,13 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// judgeInterval paces the locator when losses pour in.
-const judgeInterval = 10 * time.Millisecond
+const (
+	// judgeInterval paces the locator when losses pour in.
+	judgeInterval = 10 * time.Millisecond
+
+	// mildLoss is the most through which another fault can still be seen.
+	mildLoss models.Share = 0.2
+)
 
 type diagnosis struct {
 	threshold float64
@@ -33,8 +38,12 @@ func (c *Core) onCopy(copied models.Copy) {
 		return
 	}
 	status.Copies++
-	if void := c.lanes.Copy(node, copied, p, c.now); void != 0 {
+	void, astray := c.lanes.Copy(node, copied, p, c.now)
+	if void != 0 {
 		c.locator.ForgetLane(void)
+	}
+	if astray || copied.Drop != models.NotDropped {
+		c.switches[node].misrouted = c.now
 	}
 }
 
@@ -78,16 +87,30 @@ func (c *Core) onReport(report models.Report) {
 		if len(tally.Late) > 0 {
 			c.locator.Retract(tally.Lane, tally.Late)
 		}
-		// What happens on a lane through a known fault says nothing of other links.
-		if !slices.ContainsFunc(outcome.Links, c.closed) && !c.creditIncidents(outcome) {
+		if slices.ContainsFunc(outcome.Links, c.closed) {
+			continue
+		}
+		if c.creditIncidents(outcome); !slices.ContainsFunc(outcome.Links, c.opaque) {
 			c.weigh(outcome)
 		}
 	}
 }
 
+// opaque reports whether the lanes across a link can speak for that link alone.
+// Those across a mildly lossy one that stays in service must go on watching the
+// links behind it, for they may be the only ones.
+func (c *Core) opaque(link fabric.LinkID) bool {
+	return slices.ContainsFunc(c.incidents.byLink[link], func(t *trial) bool { return t.of.Drained || t.of.Loss > mildLoss })
+}
+
 func (c *Core) weigh(outcome evidence.Outcome) {
 	for _, loss := range outcome.Lost {
 		c.locator.Passed(outcome.Survived(loss), 1, loss.Time)
+		for _, link := range loss.Links {
+			for _, t := range c.incidents.byLink[link] {
+				loss.Known += t.of.Loss
+			}
+		}
 		c.locator.Lost(loss)
 		c.diagnosis.fresh = true
 	}
@@ -107,6 +130,9 @@ func (c *Core) diagnose() {
 	judgement := c.locator.Judge(c.now, d.threshold)
 	d.suspects, d.fresh, d.judged = judgement.Suspects, false, c.now
 	for _, verdict := range judgement.Verdicts {
-		c.openLoss(verdict)
+		// A known fault that has got worse shows in its own trial.
+		if c.incidents.byLink[verdict.Link] == nil {
+			c.openLoss(verdict)
+		}
 	}
 }

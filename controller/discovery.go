@@ -8,6 +8,7 @@ import (
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -26,6 +27,8 @@ type discovery struct {
 	// does not know by then it would take out of the switches.
 	first   bool
 	started time.Time
+	// gone names the switches that the store has and the config no longer does.
+	gone []string
 	// due is when to look at the cabling again, or zero.
 	due        time.Time
 	renumbered []fabric.LinkID
@@ -37,16 +40,20 @@ type discovery struct {
 
 func (c *Core) recall(memory models.Memory) {
 	c.graph.Recall(memory)
+	var gone []string
 	for _, record := range memory.Switches {
 		if node, ok := c.graph.Switch(record.Name); ok {
 			c.switches[node].status.Programmed = record.Programmed
+		} else if len(record.Ports) > 0 {
+			gone = append(gone, record.Name)
 		}
 	}
 	for _, host := range memory.Hosts {
 		c.agents[host.Name] = &models.AgentStatus{Host: host.Name, Cause: "it has not attached since the controller started"}
 	}
 	cabled := slices.ContainsFunc(c.graph.Ports, func(p fabric.Port) bool { return p.Peer != fabric.NoLink })
-	c.discovery = discovery{first: !cabled, started: c.now, due: c.now}
+	// A switch that has gone may only have been renamed, and be carrying traffic.
+	c.discovery = discovery{first: !cabled || len(gone) > 0, gone: gone, started: c.now, due: c.now}
 	c.graph.AssignPrefixes()
 	c.reroute(nil)
 }
@@ -75,41 +82,6 @@ func (c *Core) onInventory(inventory models.Inventory) {
 	}
 }
 
-func (c *Core) onRegistration(registration models.Registration) {
-	host := registration.Host
-	agent := c.agents[host.Name]
-	if agent == nil {
-		agent = &models.AgentStatus{Host: host.Name}
-		c.agents[host.Name] = agent
-	}
-	agent.Transport = registration.Transport
-	changed, err := c.graph.Register(host)
-	if err != nil {
-		agent.Connected, agent.Cause = false, "refused: "+err.Error()
-		c.announce(models.NewsAgent, fmt.Sprintf("%s: agent %s", host.Name, agent.Cause))
-		return
-	}
-	agent.Connected, agent.Cause = true, ""
-	for _, node := range changed {
-		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
-	}
-	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, count(len(host.NICs), "NIC", "NICs")))
-	c.rediscover()
-}
-
-func (c *Core) onDeparture(departure models.Departure) {
-	agent := c.agents[departure.Host]
-	if agent == nil || !agent.Connected {
-		return
-	}
-	agent.Connected, agent.Cause = false, departure.Cause
-	node, _ := c.graph.Node(departure.Host)
-	c.graph.Depart(node)
-	c.lanes.Drop(node)
-	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
-	c.rediscover()
-}
-
 // discover brings cabling, prefixes and routes up to date with what was heard.
 func (c *Core) discover() {
 	d := &c.discovery
@@ -126,13 +98,36 @@ func (c *Core) discover() {
 			c.switches[leaf].unwritten = true // its host routes may have changed
 		}
 	}
-	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery) {
+	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery && len(c.unheard()) == 0) {
 		d.first = false
+		for _, name := range d.gone {
+			c.effects.Save.Switches = append(c.effects.Save.Switches, models.SwitchRecord{Name: name})
+		}
 	}
 	if !d.first && !d.announced {
 		d.announced = true
 		c.announce(models.NewsTopology, c.summarise())
 	}
+}
+
+// unheard lists the switches whose cabling is unknown, if for want of it a first
+// write would take routes out of a fabric that is in service.
+func (c *Core) unheard() []string {
+	var unheard []string
+	inService := false
+	for _, node := range c.graph.Switches {
+		sw := c.switches[node]
+		inService = inService || sw.status.Programmed
+		empty := sw.status.P4Runtime.State == models.SessionUp && !sw.status.Programmed
+		if len(c.graph.Nodes[node].Ports) == 0 && !sw.inventoried && !empty {
+			unheard = append(unheard, sw.status.Name)
+		}
+	}
+	apart := slices.ContainsFunc(c.graph.Leaves, func(leaf fabric.NodeID) bool { return c.routes.Distance(leaf, 0) == steer.Unreachable })
+	if whole := len(c.graph.Leaves) > 0 && !apart && len(c.discovery.problems) == 0; whole || !inService {
+		return nil
+	}
+	return unheard
 }
 
 func (c *Core) heardEverything() bool {
@@ -153,6 +148,7 @@ func (c *Core) reroute(recabled []fabric.LinkID) {
 			sw.unsaved = true
 		}
 	}
+	c.diagnosis.suspects = nil // some may be links no more
 	c.closeRecabled()
 	for _, link := range recabled {
 		c.onPortState(link)
@@ -177,5 +173,5 @@ func (c *Core) summarise() string {
 		}
 	}
 	return fmt.Sprintf("the fabric has %s, %s between them and %s",
-		count(len(c.graph.Switches), "switch", "switches"), count(trunks/2, "cable", "cables"), count(nics, "NIC", "NICs"))
+		names.Count(len(c.graph.Switches), "switch", "switches"), names.Count(trunks/2, "cable", "cables"), names.Count(nics, "NIC", "NICs"))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -66,7 +67,8 @@ func (c *Core) track(record models.Incident, link fabric.LinkID) *incident {
 		links = append(links, c.graph.Reverse(link))
 	}
 	for _, link := range links {
-		t := &trial{link: link, since: c.now, testedAlone: c.now, sent: record.Probed, lost: uint64(math.Round(float64(record.Loss) * float64(record.Probed)))}
+		t := &trial{of: i, link: link, since: c.now, recentSince: c.now, testedAlone: c.now}
+		t.add(record.Probed, uint64(math.Round(float64(record.Loss)*float64(record.Probed))))
 		i.trials = append(i.trials, t)
 		c.incidents.byLink[link] = append(c.incidents.byLink[link], t)
 		c.locator.Explain(link)
@@ -88,7 +90,7 @@ func (c *Core) openLoss(verdict locate.Verdict) {
 	loss := models.Share(evidence.Lost) / models.Share(evidence.Sent)
 	c.incidents.lost[verdict.Link] += evidence.Lost
 	c.open(models.Incident{Kind: models.KindLoss, Loss: loss, Probed: evidence.Sent, Confidence: verdict.Confidence, Evidence: evidence}, verdict.Link,
-		fmt.Sprintf("lost %d of %d probes, on %s", evidence.Lost, evidence.Sent, count(evidence.Lanes, "lane", "lanes")))
+		fmt.Sprintf("lost %d of %d probes, on %s", evidence.Lost, evidence.Sent, names.Count(evidence.Lanes, "lane", "lanes")))
 }
 
 // onPortState follows a port's going down or coming up.

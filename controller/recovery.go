@@ -23,6 +23,10 @@ const (
 	// minCleanTime keeps a link that comes and goes from returning in between.
 	minCleanTime = time.Second
 
+	// It takes this many losses, over this long, to show that a fault has changed.
+	changeLosses = 30
+	changeTime   = time.Second
+
 	// alonePatience outlasts the time between two reports of a lane.
 	alonePatience = 2 * time.Second
 
@@ -32,15 +36,25 @@ const (
 
 // A trial counts the probes by which a faulty link may prove itself again.
 type trial struct {
+	of   *incident
 	link fabric.LinkID
-	// sent and lost run up to the last loss, and give the rate to beat.
-	sent, lost uint64
+	// sample runs up to the last loss, and gives the rate to beat. recent is the
+	// part of it since recentSince.
+	sample
+	recent      sample
+	recentSince time.Time
 	// clean probes have crossed since the last loss, which was at since.
 	clean uint64
 	since time.Time
 	// testedAlone is when a lane that crosses no other faulty link last reported.
 	testedAlone time.Time
 }
+
+type sample struct{ sent, lost uint64 }
+
+func (s *sample) add(sent, lost uint64) { s.sent, s.lost = s.sent+sent, s.lost+lost }
+
+func (s *sample) loss() models.Share { return models.Share(s.lost) / models.Share(max(1, s.sent)) }
 
 func (t *trial) restart(now time.Time) { t.clean, t.since = 0, now }
 
@@ -53,8 +67,8 @@ func (t *trial) needed() uint64 {
 }
 
 // creditIncidents counts an outcome towards the faulty links that its lane
-// crosses, and reports whether the lane may cross any.
-func (c *Core) creditIncidents(outcome evidence.Outcome) bool {
+// crosses.
+func (c *Core) creditIncidents(outcome evidence.Outcome) {
 	var faulty []fabric.LinkID
 	for _, link := range outcome.Links {
 		if c.incidents.byLink[link] != nil {
@@ -73,7 +87,6 @@ func (c *Core) creditIncidents(outcome evidence.Outcome) bool {
 			c.incidents.lost[link] += lost
 		}
 	}
-	return len(faulty) > 0
 }
 
 // credit takes a lane's probes. A lane that crosses other faulty links too could
@@ -90,7 +103,8 @@ func (t *trial) credit(arrived, lost uint64, alone bool, now time.Time) {
 		return
 	}
 	if alone {
-		t.sent, t.lost = t.sent+t.clean+lost, t.lost+lost
+		t.add(t.clean+lost, lost)
+		t.recent.add(t.clean+lost, lost)
 	}
 	t.restart(now)
 }
@@ -107,12 +121,24 @@ func (c *Core) reviewIncidents() {
 }
 
 // refine renews the loss estimate each time that it has twice the probes to go
-// on, which is seldom enough to store.
+// on, which is seldom enough to store. If the fault has changed, it starts over.
 func (c *Core) refine(i *incident) {
-	if t := i.trials[0]; t.sent >= 2*max(1, i.Probed) {
-		i.Loss, i.Probed = models.Share(t.lost)/models.Share(t.sent), t.sent
+	t, changed := i.trials[0], false
+	if t.recent.lost >= changeLosses && c.now.Sub(t.recentSince) >= changeTime {
+		was, is := i.Loss, t.recent.loss()
+		if changed = is > 2*was || is < was/2 || was < blackHole && is > (1+blackHole)/2; changed {
+			t.sample = t.recent
+		}
+		t.recent, t.recentSince = sample{}, c.now
+	}
+	if !changed && t.sent < 2*max(1, i.Probed) {
+		return
+	}
+	i.Loss, i.Probed = t.loss(), t.sent
+	if c.reconsider(false); changed {
+		c.note(i, models.NewsIncidentUpdate, "now loses "+i.Loss.String())
+	} else {
 		c.effects.Save.Incidents = append(c.effects.Save.Incidents, i.Incident)
-		c.reconsider(false)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -117,7 +118,7 @@ func (c *Core) onWritten(written models.Written) {
 	}
 	if written.Updates > 0 && written.Repaired && sw.status.Programmed && sw.written == written.Revision {
 		c.announce(models.NewsSwitch, fmt.Sprintf("%s had strayed from its intended tables; put right with %s",
-			written.Switch, count(written.Updates, "update", "updates")))
+			written.Switch, names.Count(written.Updates, "update", "updates")))
 	}
 	if written.Failure != "" && sw.status.WriteFailure == "" {
 		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s", written.Switch, written.Failure))

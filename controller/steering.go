@@ -10,6 +10,7 @@ import (
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
 	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -110,7 +111,8 @@ func (c *Core) stranded(link fabric.LinkID, table steer.Table) bool {
 
 func (c *Core) carries(link fabric.LinkID, leaf fabric.LeafID, table steer.Table) bool {
 	from := c.graph.From(link)
-	if !table.Row(from).At(leaf).Uses(link) || !c.routes.Leads(link, leaf) {
+	// The table may be older than the cabling.
+	if !c.graph.IsTrunk(link) || !table.Row(from).At(leaf).Uses(link) || !c.routes.Leads(link, leaf) {
 		return false
 	}
 	return c.graph.Nodes[from].Leaf != fabric.NoLeaf || slices.ContainsFunc(c.routes.Trunks(from), func(trunk fabric.LinkID) bool {
@@ -126,7 +128,7 @@ func (c *Core) announceWeights(old, goal steer.Table) {
 		}
 	}
 	if changed > 0 && old != nil {
-		c.announce(models.NewsWeights, "new weights for "+count(changed, "switch", "switches"))
+		c.announce(models.NewsWeights, "new weights for "+names.Count(changed, "switch", "switches"))
 	}
 }
 
@@ -155,7 +157,9 @@ func (c *Core) probe() {
 		}
 		r.pins, r.repin = c.lanes.Pins(), false
 	}
+	watched := slices.Sorted(maps.Keys(c.incidents.byLink))
 	c.lanes.Focus(evidence.Focus{
-		Suspects: c.diagnosis.suspects, Watched: slices.Sorted(maps.Keys(c.incidents.byLink)), Budget: c.config.Burst,
+		Suspects: c.diagnosis.suspects, Watched: watched, Budget: c.config.Burst,
+		Opaque: slices.DeleteFunc(slices.Clone(watched), func(link fabric.LinkID) bool { return !c.opaque(link) }),
 	})
 }

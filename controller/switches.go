@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/models"
@@ -11,6 +12,8 @@ type switchState struct {
 	status models.SwitchStatus
 	// inventoried is set once gNMI has described the switch in this run.
 	inventoried bool
+	// misrouted is when it last dropped a probe, or sent one off its way.
+	misrouted time.Time
 	// unsaved is set while the store's record of the switch is out of date.
 	unsaved bool
 

@@ -2,8 +2,11 @@ package controller
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/steer"
@@ -72,7 +75,7 @@ func (c *Core) Knows(node string) bool {
 func (c *Core) Links(node string) []models.LinkHealth {
 	var links []models.LinkHealth
 	for _, link := range c.linksByName(node) {
-		health := c.lanes.Health(link)
+		health := c.lanes.Health(link, c.now)
 		health.State, health.Lost = c.linkState(link, health.Lanes), c.incidents.lost[link]
 		health.From, health.To = c.counters[link], c.counters[c.graph.Reverse(link)]
 		links = append(links, health)
@@ -146,7 +149,7 @@ func (c *Core) Status() models.Status {
 	status := models.Status{
 		Discovering: c.discovery.first,
 		Converged:   !c.discovery.first && c.rollout.idle(),
-		Problems:    slices.Clone(c.discovery.problems),
+		Problems:    c.problems(),
 	}
 	status.Lanes, status.Located = c.lanes.Count()
 	for _, node := range c.nodesByName() {
@@ -171,4 +174,20 @@ func (c *Core) Status() models.Status {
 		status.Agents = append(status.Agents, agent)
 	}
 	return status
+}
+
+func (c *Core) problems() []string {
+	const lately = 10 * time.Second
+	var problems []string
+	if unheard := c.unheard(); c.discovery.first && len(unheard) > 0 {
+		problems = append(problems, fmt.Sprintf("%s: the cabling is not stored and gNMI has not shown it, so Weft writes nothing, "+
+			"which could cut off a working switch; mend gNMI, or take the switch out of the config", strings.Join(unheard, ", ")))
+	}
+	for _, node := range c.graph.Switches {
+		if sw := c.switches[node]; c.now.Sub(sw.misrouted) < lately {
+			problems = append(problems, sw.status.Name+": it drops probes, or sends them where the cabling does not lead; "+
+				"check that its gnmi and p4runtime addresses belong to the same switch")
+		}
+	}
+	return append(problems, c.discovery.problems...)
 }

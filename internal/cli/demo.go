@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/internal/lab"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/internal/testbed"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -66,8 +67,8 @@ func runDemo(ctx context.Context, options lab.Options, p *page) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	d.line("A %s fabric of %d %s switches and %d hosts. Weft is told only the switches' addresses.",
-		options.Spec.Shape, len(d.Fabric.Switches), options.Dataplane, len(d.Fabric.Hosts))
+	d.line("A %s fabric of %d %s switches and %s. Weft is told only the switches' addresses.",
+		options.Spec.Shape, len(d.Fabric.Switches), options.Dataplane, names.Count(len(d.Fabric.Hosts), "host", "hosts"))
 	d.Serve(ctx, slog.New(slog.DiscardHandler))
 	trunks := d.Fabric.Trunks()
 	d.link = trunks[rand.New(rand.NewPCG(options.Seed, 0)).IntN(len(trunks))]
@@ -108,7 +109,7 @@ func (d *demo) discover(ctx context.Context) error {
 	}
 	d.before = before
 	d.switches(topology)
-	d.line("%d agents probe %d lanes, whose paths Weft has learnt from mirrored copies.", len(status.GetAgents()), status.GetLanes())
+	d.line("The agents probe %d lanes, whose paths Weft has learnt from mirrored copies.", status.GetLanes())
 	return d.expectNoLoss(ctx)
 }
 

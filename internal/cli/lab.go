@@ -11,6 +11,7 @@ import (
 
 	"github.com/weft-sdn/weft/internal/lab"
 	"github.com/weft-sdn/weft/internal/lab/bmv2"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -63,7 +64,8 @@ func labUpCommand() *cobra.Command {
 				return err
 			}
 			p, fabric := &page{out: c.OutOrStdout()}, running.Fabric
-			p.line("The lab is up: %d %s switches, %d hosts, %d cables. Ctrl-C stops it.", len(fabric.Switches), options.Dataplane, len(fabric.Hosts), len(fabric.Cables))
+			p.line("The lab is up: %d %s switches, %s, %d cables. Ctrl-C stops it.",
+				len(fabric.Switches), options.Dataplane, names.Count(len(fabric.Hosts), "host", "hosts"), len(fabric.Cables))
 			p.line("Next, in another terminal: weft serve --config %s", running.ConfigPath())
 			<-running.Done()
 			return running.Close()

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
@@ -37,11 +38,20 @@ func yesNo(yes bool) string {
 }
 
 func (p *page) status(s *weftv1.GetStatusResponse) {
-	state := "Writing to switches."
+	var reached, current int
+	for _, sw := range s.GetSwitches() {
+		if sw.GetP4Runtime().GetState() == string(models.SessionUp) {
+			reached++
+			if sw.GetProgrammed() && sw.GetWriteFailure() == "" {
+				current++
+			}
+		}
+	}
+	state := fmt.Sprintf("%d of %d switches are up to date.", current, len(s.GetSwitches()))
 	if s.GetDiscovering() {
 		state = "Discovering the fabric; no routes are written yet."
-	} else if s.GetConverged() {
-		state = "Every switch that Weft can reach is up to date."
+	} else if !s.GetConverged() && reached > 0 {
+		state = "Writing to switches."
 	}
 	p.line("%s %d lanes, %d with a known path.", state, s.GetLanes(), s.GetLocatedLanes())
 	problems := slices.Concat(p.switchStatus(s.GetSwitches()), p.agentStatus(s.GetAgents()), s.GetProblems())
@@ -181,7 +191,7 @@ func (p *page) incident(i *weftv1.Incident) {
 		confidence := min(float64(int(i.GetConfidence()*1e4))/100, 99.99)
 		rows = append(rows,
 			[]string{"Loss", fmt.Sprintf("%s, over %d probes", models.Share(i.GetLoss()), i.GetProbed())},
-			[]string{"Hosts", fmt.Sprintf("had lost %d of %d probes across it by the verdict, on %d lanes", e.GetLost(), e.GetSent(), e.GetLanes())},
+			[]string{"Hosts", fmt.Sprintf("had lost %d of %d probes across it by the verdict, on %s", e.GetLost(), e.GetSent(), names.Count(e.GetLanes(), "lane", "lanes"))},
 			[]string{"Copies", fmt.Sprintf("last saw %d of those leaving %s", e.GetMirrored(), port(i.GetFrom()))},
 			[]string{"Confidence", fmt.Sprintf("%.2f%%; the next best explanation is %s", confidence, rival)})
 	}

@@ -22,8 +22,12 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// lldpPatience is how long the switches get to hear their neighbours.
-const lldpPatience = 30 * time.Second
+const (
+	// lldpPatience is how long the switches get to hear their neighbours.
+	lldpPatience = 30 * time.Second
+
+	agentRestart = 10 * time.Second
+)
 
 // Options say what lab to run.
 type Options struct {
@@ -110,7 +114,10 @@ func (l *Lab) start(ctx context.Context) error {
 	}
 	for _, host := range l.Fabric.Hosts {
 		if !l.options.NoAgents {
-			l.group.Go(func() error { return l.plane.RunAgent(ctx, host.Name, l.socket("agents")) })
+			l.group.Go(func() error {
+				l.supervise(ctx, host.Name)
+				return nil
+			})
 		}
 	}
 	if err := l.awaitLLDP(ctx); err != nil {
@@ -120,6 +127,17 @@ func (l *Lab) start(ctx context.Context) error {
 		return err
 	}
 	return l.writeConfig()
+}
+
+// supervise restarts an agent that has died, after long enough to see what the
+// controller makes of that.
+func (l *Lab) supervise(ctx context.Context, host string) {
+	for ctx.Err() == nil {
+		if err := l.plane.RunAgent(ctx, host, l.socket("agents")); err != nil {
+			l.agentLog.Error("the agent ended; it will be restarted", "host", host, "cause", err)
+		}
+		_ = Sleep(ctx, agentRestart)
+	}
 }
 
 // addSidecars gives hosts one too, in place of lldpd.

@@ -88,3 +88,11 @@ func firstRun(s string) string {
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// Count writes a number with its noun.
+func Count[N int | uint32 | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -141,6 +141,41 @@ func TestFloorKeepsTheLeastLossyLink(t *testing.T) {
 	})
 }
 
+func TestLinkKeptInServiceIsDroppedWhenItGetsWorse(t *testing.T) {
+	t.Parallel()
+	tell(t, small, func(s *story) {
+		s.serveUntilSteady()
+		s.named(s.inject("leaf1", "spine1", lab.Fault{Loss: 0.1}))
+		s.named(s.inject("leaf1", "spine2", lab.Fault{Loss: 0.1}))
+		link := s.inject("leaf1", "spine3", lab.Fault{Loss: 0.02})
+		s.named(link)
+		time.Sleep(15 * time.Second)
+		s.must(s.Inject(link, lab.Fault{Loss: 1}))
+		time.Sleep(3 * time.Second)
+		if incident := s.named(link); !incident.GetDrained() || incident.GetLoss() < 0.9 {
+			s.Errorf("three seconds into a black hole: %v", incident)
+		}
+		s.wantIncidents(3)
+	})
+}
+
+func TestLossyNICDoesNotHideTheLinksBehindIt(t *testing.T) {
+	for _, spec := range []blueprint.Spec{{Hosts: 1}, {Shape: "leaf-spine", Spines: 2, Leaves: 2, Hosts: 1}} {
+		t.Run(spec.Shape, func(t *testing.T) {
+			t.Parallel()
+			tell(t, spec, func(s *story) {
+				s.serveUntilSteady()
+				s.named(s.inject("host1", "leaf1", lab.Fault{Loss: 0.02}))
+				time.Sleep(5 * time.Second)
+				if incident := s.named(s.inject("leaf1", "spine2", lab.Fault{Loss: 1})); !incident.GetDrained() {
+					s.Errorf("%v", incident)
+				}
+				s.wantIncidents(2)
+			})
+		})
+	}
+}
+
 func TestDeadLinksAreAvoidedBelowTheFloor(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {

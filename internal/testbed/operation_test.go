@@ -68,6 +68,54 @@ func TestLostStoreDoesNotDisturbForwarding(t *testing.T) {
 	})
 }
 
+func TestWhatWeftDoesNotKnowItDoesNotCutOff(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*config.Config)
+		problem string
+	}{
+		"no store, and a leaf without gNMI": {func(c *config.Config) { c.Store, c.Switches[1].GNMI = c.Store+".new", "127.0.0.1:60000" }, "leaf2: the cabling is not stored"},
+		"a leaf renamed":                    {func(c *config.Config) { c.Switches[1].Name = "rack2" }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tell(t, small, func(s *story) {
+				s.serveUntilSteady()
+				s.must(s.Stop())
+				c.change(&s.Config)
+				s.serve()
+				for began := time.Now(); time.Since(began) < 7*time.Second; time.Sleep(time.Since(began)) {
+					s.wantCarried()
+				}
+				s.wantText(strings.Join(s.status().GetProblems(), "\n"), c.problem)
+			})
+		})
+	}
+}
+
+func TestSilentSpineDoesNotHoldUpAStartWithNoStore(t *testing.T) {
+	t.Parallel()
+	tell(t, small, func(s *story) {
+		s.serveUntilSteady()
+		s.must(s.Stop())
+		s.Config.Store, s.Config.Switches[3].GNMI = s.Config.Store+".new", "127.0.0.1:60000"
+		s.serve()
+		link := s.inject("leaf1", "spine2", lab.Fault{Loss: 1})
+		s.named(link)
+		s.wantCarried(link)
+	})
+}
+
+func TestSwappedAddressesAreNoticed(t *testing.T) {
+	t.Parallel()
+	tell(t, small, func(s *story) {
+		a, b := &s.Config.Switches[0], &s.Config.Switches[1]
+		a.P4Runtime, a.DeviceID, b.P4Runtime, b.DeviceID = b.P4Runtime, b.DeviceID, a.P4Runtime, a.DeviceID
+		s.serve()
+		time.Sleep(2 * time.Second)
+		s.wantText(strings.Join(s.status().GetProblems(), "\n"), "leaf1: it drops probes", "leaf2: it drops probes")
+	})
+}
+
 func TestIncidentsAndDrainsSurviveARestart(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {

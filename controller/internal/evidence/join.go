@@ -13,23 +13,27 @@ import (
 
 // Copy learns from a switch's copy of a probe. If the copy contradicts the
 // lane's path, the lane starts over, and Copy returns the id that it had: what
-// was concluded from that is void.
-func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.Time) (void models.LaneID) {
+// was concluded from that is void. astray says that the copy fits no shortest
+// path of the cabling at all.
+func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.Time) (void models.LaneID, astray bool) {
 	s.witness(node, now).lastCopy = now
 	l := s.byID[p.Lane]
-	if l == nil || l.flow != c.Flow || l.strayed {
-		return 0
+	if l == nil || l.flow != c.Flow {
+		return 0, false
 	}
 	i, in, out, onRoute := s.place(l, node, c)
+	if l.strayed {
+		return 0, !onRoute
+	}
 	if !onRoute {
 		l.strayed = true
-		return l.id
+		return l.id, true
 	}
 
 	wasLocated := l.located()
 	if !l.learn(i-1, in) || out != fabric.NoLink && !l.learn(i, out) {
 		s.suspend(l)
-		return p.Lane
+		return p.Lane, false
 	}
 	// An earlier copy might be from the last time that the lane was coloured.
 	if l.told.Coloured && now.Sub(l.colouredAt) > s.config.Timeout {
@@ -46,7 +50,7 @@ func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.
 		s.refocus = s.refocus || len(s.focus.Watched) > 0
 		s.changed = append(s.changed, l)
 	}
-	return 0
+	return 0, false
 }
 
 // place returns the hop that starts at a switch, and the links by which the
@@ -98,7 +102,13 @@ func (o Outcome) Survived(loss locate.Loss) []fabric.LinkID {
 // that has ended, or that the host does not receive.
 func (s *Lanes) Tally(host fabric.NodeID, tally models.Tally, now time.Time) (Outcome, bool) {
 	l := s.byID[tally.Lane]
-	if l == nil || l.strayed || s.graph.From(l.dst) != host {
+	if l == nil || s.graph.From(l.dst) != host {
+		return Outcome{}, false
+	}
+	if l.strayed {
+		if now.Sub(l.tallied) > learningTime {
+			s.suspend(l) // to try again
+		}
 		return Outcome{}, false
 	}
 	outcome := Outcome{Links: l.links(s.graph, s.routes), Arrived: tally.Arrived, Since: l.tallied, lane: l}

@@ -245,11 +245,15 @@ func (s *Lanes) Count() (lanes, located int) {
 	return len(s.all), located
 }
 
-// Health fills in what the lanes say about a link.
-func (s *Lanes) Health(link fabric.LinkID) models.LinkHealth {
+// Health fills in what the lanes say about a link. A lane whose host has stopped
+// reporting watches nothing.
+func (s *Lanes) Health(link fabric.LinkID, now time.Time) models.LinkHealth {
 	health := models.LinkHealth{Link: s.graph.Name(link), Probes: s.probes[link]}
 	var timed time.Duration
 	for _, l := range s.across(link) {
+		if silence := now.Sub(l.tallied); silence > learningTime && silence.Seconds()*float64(l.told.Rate) > 3 {
+			continue
+		}
 		health.Lanes++
 		health.Rate += l.told.Rate
 		if l.delay > 0 {

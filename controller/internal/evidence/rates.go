@@ -66,6 +66,8 @@ type Focus struct {
 	Suspects []fabric.LinkID
 	// Watched links are faulty, and are probed to see them recover.
 	Watched []fabric.LinkID
+	// Opaque are those of them whose lanes can say nothing of a suspect.
+	Opaque []fabric.LinkID
 	// Budget is the most that both may add, over the whole fabric.
 	Budget models.Rate
 }
@@ -73,7 +75,7 @@ type Focus struct {
 // Focus replaces the focus.
 func (s *Lanes) Focus(focus Focus) {
 	focus.Suspects = slices.Sorted(slices.Values(focus.Suspects))
-	if !slices.Equal(focus.Suspects, s.focus.Suspects) || !slices.Equal(focus.Watched, s.focus.Watched) {
+	if !slices.Equal(focus.Suspects, s.focus.Suspects) || !slices.Equal(focus.Watched, s.focus.Watched) || !slices.Equal(focus.Opaque, s.focus.Opaque) {
 		s.focus, s.refocus = focus, true
 	}
 }
@@ -98,30 +100,30 @@ func (s *Lanes) boost() {
 	left := s.focus.Budget
 	for _, link := range s.focus.Watched {
 		rate := min(recoveryFactor*s.config.Rate, s.focus.Budget/2/models.Rate(len(s.focus.Watched)))
-		lanes := slices.DeleteFunc(s.across(link), func(l *lane) bool { return s.crossesFault(l, link) })
+		lanes := slices.DeleteFunc(s.across(link), func(l *lane) bool { return s.crosses(l, s.focus.Watched, link) })
 		if len(lanes) == 0 {
 			lanes = s.across(link)
 		}
 		left -= give(lanes, rate, false)
 	}
 	for _, link := range s.focus.Suspects {
-		lanes := slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || s.crossesFault(l, fabric.NoLink) })
+		lanes := slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || s.crosses(l, s.focus.Opaque, fabric.NoLink) })
 		share := left / models.Rate(len(s.focus.Suspects))
 		// If the link is a black hole, only other lanes can show that the switch
 		// behind it is sending copies.
 		witnesses := slices.DeleteFunc(s.through(s.graph.To(link)), func(l *lane) bool {
-			return l.id == 0 || !s.graph.IsTrunk(link) || l.hopOf(link) >= 0 || s.crossesFault(l, fabric.NoLink)
+			return l.id == 0 || !s.graph.IsTrunk(link) || l.hopOf(link) >= 0 || s.crosses(l, s.focus.Opaque, fabric.NoLink)
 		})
 		give(lanes, share-give(witnesses, share*witnessShare, true), true)
 	}
 	s.changed = append(s.changed, s.boosted...)
 }
 
-// crossesFault reports whether a lane may cross a watched link other than the
-// given one, which would muddle what its probes say.
-func (s *Lanes) crossesFault(l *lane, except fabric.LinkID) bool {
+// crosses reports whether a lane may cross any of the links but one, which would
+// muddle what its probes say.
+func (s *Lanes) crosses(l *lane, links []fabric.LinkID, except fabric.LinkID) bool {
 	return slices.ContainsFunc(l.links(s.graph, s.routes), func(link fabric.LinkID) bool {
-		return link != except && slices.Contains(s.focus.Watched, link)
+		return link != except && slices.Contains(links, link)
 	})
 }
 

@@ -228,6 +228,11 @@ func (l *Locator) suspects(now time.Time) []fabric.LinkID {
 		if best.score <= 0 {
 			break
 		}
+		// Each loss of a link that is known to be lossy would start a burst.
+		if best.score < margin && !slices.ContainsFunc(l.marks(best), func(m mark) bool { return m.Known == 0 }) {
+			candidates = slices.DeleteFunc(candidates, func(link fabric.LinkID) bool { return link == best.link })
+			continue
+		}
 		rivals := l.rivals(best)
 		for _, f := range fits {
 			if f.link == best.link || f.score > max(0, best.score-max(margin, relativeMargin*best.score)) && slices.Contains(rivals, f.link) {

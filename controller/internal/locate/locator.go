@@ -38,9 +38,10 @@ const (
 	// direction of time. Counters are read about once a second.
 	congestionSpan = 3 * time.Second
 
-	// congestionSlack allows for discards coming in bursts, which a probe can
-	// meet more often than their average suggests.
-	congestionSlack = 4
+	// slack multiplies a loss that is already accounted for. Discards come in
+	// bursts, which a probe can meet more often than their average suggests, and
+	// an incident's rate is an estimate.
+	slack = 4
 )
 
 // rates are the loss rates that a fault may have, all equally likely.
@@ -59,6 +60,8 @@ type Loss struct {
 	// Doubts, if set, run parallel to Links: how likely the copies are to be as
 	// they were, had it died there.
 	Doubts []float64
+	// Known is the loss that open incidents already put down to some of the Links.
+	Known models.Share
 	// LastSeen is the link by which its last copy shows it leaving, or NoLink.
 	LastSeen fabric.LinkID
 }
@@ -168,13 +171,13 @@ func (l *Locator) echo(lost Loss) {
 // weigh works out how much a loss says against a link, given what else could
 // have caused it.
 func (l *Locator) weigh(entry *loss, against fabric.LinkID) (weights byRate) {
-	excuse, doubt := background, 1.0
+	excuse, doubt := background+slack*float64(entry.Known), 1.0
 	for i, link := range entry.Links {
 		if link == against && entry.Doubts != nil {
 			doubt = entry.Doubts[i]
 		}
 		if c := l.congested[link]; entry.Time.Before(c.until) {
-			excuse += congestionSlack * float64(c.share)
+			excuse += slack * float64(c.share)
 		}
 	}
 	for i, rate := range rates {

@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weft-sdn/weft/internal/names"
+	"github.com/weft-sdn/weft/models"
+)
+
+func (c *Core) onRegistration(registration models.Registration) {
+	host := registration.Host
+	agent := c.agents[host.Name]
+	if agent == nil {
+		agent = &models.AgentStatus{Host: host.Name}
+		c.agents[host.Name] = agent
+	}
+	agent.Transport = registration.Transport
+	changed, err := c.graph.Register(host)
+	if err != nil {
+		if cause := "refused: " + err.Error(); cause != agent.Cause {
+			agent.Connected, agent.Cause = false, cause
+			c.announce(models.NewsAgent, fmt.Sprintf("%s: agent %s", host.Name, cause))
+		}
+		c.refused[host.Name] = registration
+		return
+	}
+	delete(c.refused, host.Name)
+	agent.Connected, agent.Cause = true, ""
+	for _, node := range changed {
+		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
+	}
+	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, names.Count(len(host.NICs), "NIC", "NICs")))
+	c.rediscover()
+}
+
+func (c *Core) onDeparture(departure models.Departure) {
+	delete(c.refused, departure.Host)
+	agent := c.agents[departure.Host]
+	if agent == nil || !agent.Connected {
+		return
+	}
+	agent.Connected, agent.Cause = false, departure.Cause
+	node, _ := c.graph.Node(departure.Host)
+	c.graph.Depart(node)
+	c.lanes.Drop(node)
+	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
+	c.rediscover()
+
+	// It may have held an address that another agent is waiting for.
+	for _, host := range slices.Sorted(maps.Keys(c.refused)) {
+		c.onRegistration(c.refused[host])
+	}
+}
