@@ -166,6 +166,20 @@ func TestEmptySwitchGetsNoTrafficUntilItIsProgrammed(t *testing.T) {
 	}
 }
 
+func TestCableThatStrandsALeafSaysSoWhicheverEndReportsIt(t *testing.T) {
+	for _, end := range []models.Port{port("leaf1", 2), port("spine2", 1)} {
+		w := newWorld()
+		w.setDown(port("leaf2", 1), true)
+		w.setDown(end, true)
+		w.pass(time.Second)
+		for _, incident := range w.Incidents() {
+			if !strings.HasPrefix(incident.Action, "cannot be fully steered around") {
+				t.Errorf("%s: %s", incident.Link, incident.Action)
+			}
+		}
+	}
+}
+
 func TestMovedCableClosesItsIncident(t *testing.T) {
 	w := newWorld()
 	w.setDown(port("spine1", 1), true)

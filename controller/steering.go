@@ -87,8 +87,9 @@ func (c *Core) explainAction(i *incident, avoid steer.Avoid, refusals map[fabric
 			return
 		}
 	}
-	switch goal := c.rollout.stages[len(c.rollout.stages)-1].Table; {
-	case avoid[i.link()] == steer.Dead && c.stranded(i.link(), goal):
+	goal := c.rollout.stages[len(c.rollout.stages)-1].Table
+	switch {
+	case slices.ContainsFunc(i.trials, func(t *trial) bool { return avoid[t.link] == steer.Dead && c.stranded(t.link, goal) }):
 		c.act(i, false, "cannot be fully steered around: some leaves have no other shortest path")
 	case i.Kind == models.KindDown && g.IsDown(i.link()):
 		c.act(i, true, "steered around until the port is up and probes are clean")

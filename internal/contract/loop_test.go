@@ -83,7 +83,7 @@ func TestNoPolarisation(t *testing.T) {
 		counts, total := map[choice]float64{}, 0.0
 		for _, journey := range journeys {
 			from := func(tier string) int {
-				return slices.IndexFunc(journey.Links, func(l models.Link) bool { return l.From.Node[:4] == tier })
+				return slices.IndexFunc(journey.Links, func(l models.Link) bool { return l.From.Node[:4] == tier && l.To.Node[:4] != "host" })
 			}
 			if core := from("core"); core >= 0 {
 				counts[choice{journey.Links[from("leaf")], journey.Links[core]}]++

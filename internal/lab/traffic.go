@@ -36,7 +36,7 @@ const (
 // A Journey is what became of one packet.
 type Journey struct {
 	Sent time.Time
-	// Links are those that it got across.
+	// Links are those that it got across, on BMv2 not always in order.
 	Links     []models.Link
 	Delivered bool
 }

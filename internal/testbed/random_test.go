@@ -45,7 +45,8 @@ func TestRandomStories(t *testing.T) {
 func (s *story) wreak(random *rand.Rand) (guilty map[models.Link]bool) {
 	guilty, links := map[models.Link]bool{}, s.Fabric.Links()
 	for range 10 {
-		link, what := links[random.IntN(len(links))], ""
+		link := links[random.IntN(len(links))]
+		var what string
 		switch roll := random.IntN(10); {
 		case roll < 4:
 			fault := lab.Fault{Loss: []models.Share{0.02, 0.1, 0.5, 1}[roll]}

@@ -108,13 +108,14 @@ func (t *Testbed) Await(ctx context.Context, patience time.Duration, what string
 // is known, and the switches hold what they are meant to.
 func (t *Testbed) AwaitSteady(ctx context.Context, patience time.Duration) error {
 	return t.Await(ctx, patience, "the fabric is healthy and watched", func(ctx context.Context) (bool, error) {
-		status, err := t.API.Status(ctx)
-		if !status.GetConverged() || status.GetLocatedLanes() < status.GetLanes() {
-			return false, err
-		}
 		links, err := t.API.Links(ctx, nil)
 		unwell := func(link *weftv1.LinkHealth) bool { return link.GetState() != string(models.LinkHealthy) }
-		return len(links) == len(t.Fabric.Links()) && !slices.ContainsFunc(links, unwell), err
+		if len(links) != len(t.Fabric.Links()) || slices.ContainsFunc(links, unwell) {
+			return false, err
+		}
+		// This comes second, since a link is healthy before its weights are back.
+		status, err := t.API.Status(ctx)
+		return status.GetConverged() && status.GetLocatedLanes() == status.GetLanes(), err
 	})
 }
 

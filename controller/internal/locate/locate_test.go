@@ -100,8 +100,24 @@ func TestLongTieIsNotBrokenByAnotherFault(t *testing.T) {
 		tr.paths = append(tr.paths, []fabric.LinkID{up(2, 0), down(0, 1), nicDown})
 		tr.loss = map[fabric.LinkID]float64{up(2, 0): 0.3}
 		second, _ := tr.run(5*time.Second, 0)
-		if got := append(first, second...); slices.ContainsFunc(got, func(l fabric.LinkID) bool { return l != nicUp && l != up(2, 0) }) || !slices.Contains(got, up(2, 0)) {
+		if got := slices.Concat(first, second); slices.ContainsFunc(got, func(l fabric.LinkID) bool { return l != nicUp && l != up(2, 0) }) || !slices.Contains(got, up(2, 0)) {
 			t.Errorf("seed %d: convicted %v", seed, got)
+		}
+	}
+}
+
+// Good news from before a fault must not count against the link that has it, or
+// the next link on some of its lanes would look the likelier.
+func TestLateGoodNewsDoesNotShiftTheBlame(t *testing.T) {
+	const faulty, next fabric.LinkID = 1, 2
+	l, onset := New(), time.Unix(100, 0)
+	l.Lost(Loss{Time: onset.Add(-500 * time.Millisecond), Links: []fabric.LinkID{faulty, 3}})
+	for i := range 20 {
+		now := onset.Add(time.Duration(i) * 20 * time.Millisecond)
+		l.Lost(Loss{Time: now, Seq: uint64(i), Links: []fabric.LinkID{faulty, next}})
+		l.Passed([]fabric.LinkID{faulty, 3}, 20, onset.Add(-400*time.Millisecond))
+		if verdicts := l.Judge(now, Threshold(3200)).Verdicts; len(verdicts) > 0 {
+			t.Fatalf("convicted %+v", verdicts)
 		}
 	}
 }

@@ -30,10 +30,6 @@ const (
 	maxLosses = 1 << 13
 	maxMarks  = 256
 
-	// quiet is a pause in a link's losses after which the next may be the start
-	// of a fault, so that tallies reaching back before it say nothing.
-	quiet = time.Second
-
 	// congestionSpan is how far a port's discards excuse losses, in either
 	// direction of time. Counters are read about once a second.
 	congestionSpan = 3 * time.Second
@@ -73,7 +69,6 @@ type loss struct {
 
 // A watch follows a link from its first loss on.
 type watch struct {
-	onset time.Time
 	totals
 	marks []mark
 }
@@ -112,11 +107,20 @@ func New() *Locator {
 // Idle reports whether there is no loss to explain.
 func (l *Locator) Idle() bool { return len(l.watches) == 0 }
 
-// Passed records probes that crossed the links, none of them before since.
+// Passed records probes that crossed the links, none of them before since. They
+// say nothing against a fault that began after that, since hosts report good news
+// late and it may all be from before.
 func (l *Locator) Passed(links []fabric.LinkID, count uint64, since time.Time) {
 	for _, link := range links {
-		if w := l.watches[link]; w != nil && !since.Before(w.onset) {
-			w.passed += count
+		w := l.watches[link]
+		if w == nil {
+			continue
+		}
+		w.passed += count
+		for i := range w.marks {
+			if w.marks[i].Time.After(since) {
+				w.marks[i].passed += count
+			}
 		}
 	}
 }
@@ -134,9 +138,6 @@ func (l *Locator) Lost(lost Loss) {
 		if w == nil {
 			w = &watch{}
 			l.watches[link] = w
-		}
-		if len(w.marks) == 0 || lost.Time.Sub(w.marks[len(w.marks)-1].Time) > quiet {
-			w.onset = lost.Time
 		}
 		w.marks = append(w.marks, mark{loss: entry, totals: w.totals, weights: l.weigh(entry, link)})
 		// A loss is forgotten by all its links or by none. One that remembered

@@ -26,7 +26,7 @@ const (
 // Run executes a command until it ends or a signal ends it, and returns the exit
 // status: 1 if it failed, 2 if it was wrongly called.
 func Run(root *cobra.Command) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal is not caught
 
