@@ -64,6 +64,8 @@ type NIC struct {
 	MAC  MAC
 	// Addresses carry the length of their subnet, as in 10.1.0.2/24.
 	Addresses []netip.Prefix
+	// MTU is the largest IP packet that the NIC sends, or zero if unknown.
+	MTU uint16
 	// Peer is the switch port that the NIC is cabled to, or zero if unknown.
 	Peer Port
 }
@@ -82,6 +84,9 @@ type Flow struct {
 	Src, Dst netip.AddrPort
 	Protocol uint8
 }
+
+// String returns "source -> destination".
+func (f Flow) String() string { return f.Src.String() + " -> " + f.Dst.String() }
 
 // A Share is a part of a whole, from 0 to 1, such as a loss rate.
 type Share float64

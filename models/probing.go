@@ -17,6 +17,9 @@ type Lane struct {
 	Rate     Rate
 	// Coloured probes ask every switch on the way for a copy.
 	Coloured bool
+	// Large is the size of every fourth probe, as an IP packet in bytes. With
+	// zero, all are small.
+	Large uint16
 }
 
 // ProbeSettings hold for all the probes of a fabric.
@@ -79,9 +82,11 @@ type Tally struct {
 	Delay time.Duration
 }
 
-// A Loss is a probe that did not arrive in time.
+// A Loss is a probe that did not arrive whole and in time.
 type Loss struct {
 	Seq uint64
+	// Changed says that it did arrive, with other bits than it left with.
+	Changed bool
 	// Age is how long before the report the receiver knew that it had been sent.
 	Age time.Duration
 }

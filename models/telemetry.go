@@ -43,6 +43,11 @@ type PortCounters struct {
 type Counters struct {
 	InOctets, InPackets, InErrors, InFCSErrors, InDiscards uint64
 	OutOctets, OutPackets, OutDiscards                     uint64
+	// QueueDrops and ECNMarks are packets, summed over the port's output queues.
+	// Some switches count the same drops in OutDiscards too.
+	QueueDrops, ECNMarks uint64
+	// InPauses and OutPauses are PFC frames received and sent, of all priorities.
+	InPauses, OutPauses uint64
 }
 
 // A Protocol is one of the two ways in which Weft talks to a switch.
@@ -128,7 +133,10 @@ type Copy struct {
 	Time time.Duration
 	// Length is that of the whole frame, in bytes.
 	Length uint32
-	Flow   Flow
+	// HopLimit is the packet's TTL as the switch sent it on, or as it came if it
+	// was dropped. Zero is unknown.
+	HopLimit uint8
+	Flow     Flow
 	// Payload is what the copy kept of the bytes after a UDP header.
 	Payload []byte
 }

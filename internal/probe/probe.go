@@ -12,10 +12,12 @@
 //	24  time of sending in nanoseconds since 1970, 8 bytes
 //	32  CRC-32 of the bytes before it
 //
-// Anything after that is padding.
+// Those bytes repeat to the end of the payload, so whatever bits are changed on
+// the way, the change shows and an intact repeat still names the probe.
 package probe
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -24,8 +26,20 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// Size is the length of a probe in bytes.
-const Size = 36
+const (
+	// Size is the length in bytes of one statement of a probe.
+	Size = 36
+
+	// Small is the payload of a probe that is not large: two statements.
+	Small = 2 * Size
+
+	// LargeEvery is how often a probe is large, on a lane that has large ones.
+	LargeEvery = 4
+)
+
+// IsLarge reports whether it is a probe's turn to be large. A lane's first are
+// small, so its path is learnt even where large packets are lost.
+func IsLarge(seq uint64) bool { return seq%LargeEvery == LargeEvery-1 }
 
 const (
 	magic      = "WEFT"
@@ -57,11 +71,35 @@ func (p Probe) Append(b []byte) []byte {
 	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b[start:]))
 }
 
+// Fill adds a payload of the given length to b, but no less than one statement.
+func (p Probe) Fill(b []byte, length int) []byte {
+	start := len(b)
+	b = p.Append(b)
+	for have := Size; have < length; have = len(b) - start {
+		b = append(b, b[start:start+min(have, length-have)]...)
+	}
+	return b
+}
+
 var (
 	errShort    = errors.New("too short for a probe")
 	errForeign  = errors.New("not a probe of this version")
 	errChecksum = errors.New("probe has a wrong checksum")
 )
+
+// Read finds the probe in a payload, or in as much of one as a copy kept, and
+// reports whether any of those bytes were changed on the way.
+func Read(payload []byte) (p Probe, changed bool, err error) {
+	if p, err = Parse(payload); err == nil {
+		return p, !bytes.Equal(payload[Size:], payload[:len(payload)-Size]), nil
+	}
+	for at := Size; at+Size <= len(payload); at += Size {
+		if p, again := Parse(payload[at:]); again == nil {
+			return p, true, nil
+		}
+	}
+	return Probe{}, false, err
+}
 
 // Parse reads the probe at the start of b.
 func Parse(b []byte) (Probe, error) {

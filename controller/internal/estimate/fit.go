@@ -1,0 +1,165 @@
+// Package estimate says which causes best explain a set of losses. It knows
+// nothing of fabrics: the live locator and the offline survey both state their
+// evidence in its terms.
+//
+// A cause loses each packet that meets it at some rate, independently of other
+// causes and of chance. Its gain is the log of the Bayes factor for it, with the
+// rate log-uniform from a least value to 1, and it is worth blaming if that
+// exceeds its cost.
+package estimate
+
+import (
+	"math"
+	"slices"
+)
+
+// most is the highest rate, which leaves one arrival across a black hole possible.
+const most = 0.999
+
+// A Row is some lost packets that met the same causes.
+type Row struct {
+	Lost float64
+	// Chance is the probability of such a loss with none of the causes at work.
+	Chance float64
+}
+
+// A Mark is a row that a cause can have lost.
+type Mark struct {
+	Row int
+	// Doubt is how likely the rest of the evidence is, had this cause lost them.
+	Doubt float64
+	// Passed is the number of packets that have survived the cause since.
+	Passed float64
+}
+
+// A Cause is one thing that may be losing packets.
+type Cause struct {
+	Marks []Mark
+	// Sudden says that the cause began at some moment. Its marks are then in order
+	// of time, and it answers only for those from its likeliest onset on.
+	// Otherwise the first mark's Passed counts all that survived it.
+	Sudden bool
+	// Least is the lowest rate at which it is a fault at all.
+	Least float64
+	Cost  float64
+}
+
+// A Fit is how well one cause explains what the others leave.
+type Fit struct {
+	// Start indexes the first mark that it answers for.
+	Start int
+	Rate  float64
+	// Lost is the number of losses that fall to it.
+	Lost float64
+	Gain float64
+}
+
+// Alone fits a cause as if there were no other.
+func Alone(rows []Row, cause Cause) Fit {
+	return fit(cause, func(row int) (lost, chance float64) { return rows[row].Lost, rows[row].Chance })
+}
+
+// rest gives a row's losses, and their probability without the cause being fitted.
+type rest func(row int) (lost, chance float64)
+
+// A term is a mark as the likelihood sees it: each of its losses is 1+rate*odds
+// times as likely with the cause as without.
+type term struct{ lost, odds float64 }
+
+func fit(cause Cause, without rest) Fit {
+	if len(cause.Marks) == 0 {
+		return Fit{Gain: math.Inf(-1)}
+	}
+	var buffer [32]term
+	terms := buffer[:0]
+	for _, m := range cause.Marks {
+		lost, chance := without(m.Row)
+		terms = append(terms, term{lost: lost, odds: m.Doubt * (1 - chance) / chance})
+	}
+	var f Fit
+	if cause.Sudden {
+		f.Start = onset(cause, terms)
+	}
+	terms, passed := terms[f.Start:], cause.Marks[f.Start].Passed
+	f.Rate, f.Lost = likeliest(terms, passed, cause.Least)
+
+	f.Gain = passed * math.Log1p(-f.Rate)
+	for _, t := range terms {
+		f.Gain += t.lost * math.Log1p(f.Rate*t.odds)
+	}
+	// Laplace's approximation to the average over rates. Against the least rate
+	// the likelihood falls off at once, and the peak is narrower for that.
+	width := 1 / (math.Sqrt(f.Lost/(2*math.Pi)) + max(0, passed*f.Rate/(1-f.Rate)-f.Lost))
+	f.Gain += min(0, math.Log(width/-math.Log(cause.Least)))
+	if cause.Sudden {
+		f.Gain -= math.Log(f.Rate) // it can have begun at any of the 1/rate packets before
+	}
+	return f
+}
+
+// likeliest returns the rate at which the losses that fall to a cause are its
+// share of the packets that met it, and the number of those losses.
+func likeliest(terms []term, passed, least float64) (rate, lost float64) {
+	const rounds, precision = 40, 1e-4
+	for _, t := range terms {
+		lost += t.lost
+	}
+	// That equation is convex in the rate, so Newton's method descends to the root.
+	rate = min(max(lost/(lost+passed), least), most)
+	for range rounds {
+		var slope float64
+		lost = 0
+		for _, t := range terms {
+			share := 1 / (1 + rate*t.odds)
+			lost += t.lost * (1 - share)
+			slope += t.lost * t.odds * share * share
+		}
+		excess, rise := passed*rate/(1-rate)-lost, passed/((1-rate)*(1-rate))-slope
+		if excess <= 0 || rate == least {
+			break
+		}
+		next := least
+		if rise > 0 {
+			next = max(least, rate-excess/rise)
+		}
+		if rate-next < precision*rate {
+			break
+		}
+		rate = next
+	}
+	return rate, lost
+}
+
+// onset returns the mark from which a cause fits best, on a coarse grid of rates,
+// so that neither a long clean past nor an old stray loss dilutes a fault.
+func onset(cause Cause, terms []term) (start int) {
+	if len(terms) == 1 {
+		return 0
+	}
+	const step = 4
+	best := math.Inf(-1)
+	for rate := min(cause.Least, most); ; rate = min(step*rate, 0.9) {
+		sum, survival := -math.Log(rate), math.Log1p(-rate)
+		for i, t := range slices.Backward(terms) {
+			sum += t.lost * math.Log1p(rate*t.odds)
+			if score := sum + cause.Marks[i].Passed*survival; score > best {
+				best, start = score, i
+			}
+		}
+		if rate >= 0.9 {
+			return start
+		}
+	}
+}
+
+// Interval returns the range in which a rate lies with 95% confidence, by
+// Wilson's score.
+func Interval(lost, sent float64) (low, high float64) {
+	const z = 1.96
+	if sent <= 0 {
+		return 0, 1
+	}
+	lost = min(lost, sent)
+	centre, spread := lost+z*z/2, z*math.Sqrt(lost*(sent-lost)/sent+z*z/4)
+	return min(max(0, (centre-spread)/(sent+z*z)), lost/sent), max(min(1, (centre+spread)/(sent+z*z)), lost/sent)
+}
