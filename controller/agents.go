@@ -4,16 +4,35 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
+type agentState struct {
+	models.AgentStatus
+	// heard is when it last reported.
+	heard time.Time
+	// watched is set while its host's NICs are being probed, and troubled while the
+	// host may have an incident.
+	watched, troubled bool
+}
+
+// forgivePause keeps a controller that was itself held up from blaming the agents.
+func (c *Core) forgivePause(pause time.Duration) {
+	if pause > quietTime/2 {
+		for _, agent := range c.agents {
+			agent.heard = agent.heard.Add(pause)
+		}
+	}
+}
+
 func (c *Core) onRegistration(registration models.Registration) {
 	host := registration.Host
 	agent := c.agents[host.Name]
 	if agent == nil {
-		agent = &models.AgentStatus{Host: host.Name}
+		agent = &agentState{AgentStatus: models.AgentStatus{Host: host.Name}}
 		c.agents[host.Name] = agent
 	}
 	agent.Transport = registration.Transport
@@ -27,7 +46,7 @@ func (c *Core) onRegistration(registration models.Registration) {
 		return
 	}
 	delete(c.refused, host.Name)
-	agent.Connected, agent.Cause = true, ""
+	agent.Connected, agent.Cause, agent.heard = true, "", c.now
 	for _, node := range changed {
 		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
 	}

@@ -4,11 +4,14 @@
 package controller
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/counters"
 	"github.com/weft-sdn/weft/controller/internal/evidence"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/history"
 	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
@@ -26,6 +29,18 @@ type Config struct {
 	// Rate is the number of probes a second that each link between switches
 	// should carry, and Burst what the whole fabric may add to chase a fault.
 	Rate, Burst models.Rate
+	// BurstShare raises Burst to that share of all steady probes, if that is more.
+	BurstShare models.Share
+	// LinkBurst is the most that may be added on one link, and MirrorRate the most
+	// coloured probes that may pass one switch. Zero sets no limit.
+	LinkBurst, MirrorRate models.Rate
+	// PathsOnly asks for copies to learn paths, and not to tell suspects apart.
+	PathsOnly bool
+	// Large is the size in bytes of every fourth probe, or the NICs' MTU if that is
+	// less. With zero, all probes are small.
+	Large uint16
+	// Cables are those that the operator intends, if any are known.
+	Cables []models.Link
 	// Floor is the share of its capacity towards every other leaf below which no
 	// drain may take a leaf.
 	Floor models.Share
@@ -59,11 +74,13 @@ type Core struct {
 	routes  *steer.Routes
 	lanes   *evidence.Lanes
 	locator *locate.Locator
+	book    *counters.Book
+	history *history.Log
 
 	switches  map[fabric.NodeID]*switchState
-	agents    map[string]*models.AgentStatus
+	agents    map[string]*agentState
 	refused   map[string]models.Registration
-	counters  map[fabric.LinkID]models.Counters
+	ports     ports
 	discovery discovery
 	diagnosis diagnosis
 	incidents incidents
@@ -76,13 +93,18 @@ type Core struct {
 // New returns a core that starts from what an earlier one saved, if anything.
 func New(config Config, memory models.Memory, now time.Time) *Core {
 	g := fabric.New()
+	const unlimited = 1e9
+	lanes := evidence.New(evidence.Config{
+		Port: config.Probes.Port, Timeout: config.Probes.Timeout, Large: config.Large, PathsOnly: config.PathsOnly,
+		Rate: config.Rate, Burst: config.Burst, BurstShare: config.BurstShare,
+		LinkBurst: cmp.Or(config.LinkBurst, unlimited), MirrorRate: cmp.Or(config.MirrorRate, unlimited),
+	}, g, now)
 	c := &Core{
-		config: config, graph: g, locator: locate.New(), now: now,
-		lanes:    evidence.New(evidence.Config{Port: config.Probes.Port, Rate: config.Rate, Timeout: config.Probes.Timeout}, g, now),
+		config: config, graph: g, lanes: lanes, locator: locate.New(lanes), book: counters.New(g), history: history.Recall(memory), now: now,
 		switches: map[fabric.NodeID]*switchState{},
-		agents:   map[string]*models.AgentStatus{},
+		agents:   map[string]*agentState{},
 		refused:  map[string]models.Registration{},
-		counters: map[fabric.LinkID]models.Counters{},
+		ports:    ports{down: map[fabric.LinkID]bool{}, falls: map[fabric.LinkID][]time.Time{}},
 		rollout:  rollout{awaited: map[fabric.NodeID]uint64{}},
 	}
 	for _, sw := range config.Switches {
@@ -100,6 +122,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 
 // Step takes in what happened since the last step, and decides what to do.
 func (c *Core) Step(now time.Time, events []models.Event) Effects {
+	c.forgivePause(now.Sub(c.now))
 	c.now = now
 	for _, event := range events {
 		c.apply(event)
@@ -107,11 +130,11 @@ func (c *Core) Step(now time.Time, events []models.Event) Effects {
 	c.discover()
 	if !c.discovery.first {
 		c.diagnose()
-		c.reviewIncidents()
 		c.steer()
 		c.probe()
 		c.write()
 		c.saveSwitches()
+		c.history.Save(&c.effects.Save, now)
 	}
 	effects := c.effects
 	c.effects = Effects{}

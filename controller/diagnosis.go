@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/evidence"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/internal/probe"
 	"github.com/weft-sdn/weft/models"
 )
@@ -14,16 +15,22 @@ const (
 	// judgeInterval paces the locator when losses pour in.
 	judgeInterval = 10 * time.Millisecond
 
-	// mildLoss is the most through which another fault can still be seen.
-	mildLoss models.Share = 0.2
+	// reviewInterval paces the checks that no single event calls for.
+	reviewInterval = 250 * time.Millisecond
 )
 
 type diagnosis struct {
 	threshold float64
-	suspects  []fabric.LinkID
+	leads     []locate.Lead
+	// inquiries are the trials that dark lanes have called for.
+	inquiries []evidence.Trial
 	// fresh is set while there is a loss that the locator has not judged.
-	fresh  bool
-	judged time.Time
+	fresh            bool
+	judged, reviewed time.Time
+	// troubled marks, by link, those that are closed or have a trial. It is nil when
+	// it has to be worked out again.
+	troubled []bool
+	outcome  evidence.Outcome
 }
 
 func (c *Core) onCopy(copied models.Copy) {
@@ -31,19 +38,19 @@ func (c *Core) onCopy(copied models.Copy) {
 	if !ok {
 		return
 	}
-	status := &c.switches[node].status
-	p, err := probe.Parse(copied.Payload)
-	if err != nil {
-		status.MalformedCopies++
+	sw, sample := c.switches[node], evidence.Sample{Copy: copied}
+	var err error
+	if sample.Probe, sample.Changed, err = probe.Read(copied.Payload); err != nil {
+		sw.status.MalformedCopies++
 		return
 	}
-	status.Copies++
-	void, astray := c.lanes.Copy(node, copied, p, c.now)
+	sw.status.Copies++
+	void, astray := c.lanes.Copy(node, &sample, c.now)
 	if void != 0 {
 		c.locator.ForgetLane(void)
 	}
-	if astray || copied.Drop != models.NotDropped {
-		c.switches[node].misrouted = c.now
+	if astray || copied.Drop == models.DropNoRoute {
+		sw.misrouted = c.now
 	}
 }
 
@@ -54,85 +61,94 @@ func (c *Core) onCopiesDropped(dropped models.CopiesDropped) {
 	}
 }
 
-// onCounters offers a port's discards to the locator as a rival to a bad link.
-func (c *Core) onCounters(counters models.PortCounters) {
-	link := c.graph.Find(counters.Port)
-	if link == fabric.NoLink {
-		return
-	}
-	before, known := c.counters[link]
-	now := counters.Totals
-	c.counters[link] = now
-	if known && now.OutDiscards > before.OutDiscards && now.OutPackets >= before.OutPackets && !c.graph.IsDown(link) {
-		discarded, sent := float64(now.OutDiscards-before.OutDiscards), float64(now.OutPackets-before.OutPackets)
-		c.locator.Congested(link, models.Share(discarded/(discarded+sent)), c.now)
-	}
-}
-
 func (c *Core) onReport(report models.Report) {
 	agent := c.agents[report.Host]
 	if agent == nil || !agent.Connected {
 		return
 	}
+	agent.heard = c.now
 	agent.Malformed += report.Malformed
 	agent.Bypassed += report.Bypassed
 	agent.Unsent += report.Unsent
 
 	host, _ := c.graph.Node(report.Host)
-	for _, tally := range report.Tallies {
-		outcome, ok := c.lanes.Tally(host, tally, c.now)
-		if !ok {
+	outcome, troubled := &c.diagnosis.outcome, c.troubled()
+	for i := range report.Tallies {
+		tally := &report.Tallies[i]
+		if !c.lanes.Tally(host, tally, c.now, outcome) {
 			continue
 		}
 		if len(tally.Late) > 0 {
 			c.locator.Retract(tally.Lane, tally.Late)
 		}
-		if slices.ContainsFunc(outcome.Links, c.closed) {
-			continue
-		}
-		if c.creditIncidents(outcome); !slices.ContainsFunc(outcome.Links, c.opaque) {
+		inTrouble := slices.ContainsFunc(outcome.Links, func(link fabric.LinkID) bool { return troubled[link] })
+		if inTrouble && (slices.ContainsFunc(outcome.Links, c.closed) || c.credit(outcome) || outcome.Explained()) {
+			c.lanes.Excuse(outcome)
+		} else {
 			c.weigh(outcome)
 		}
 	}
 }
 
-// opaque reports whether the lanes across a link can speak for that link alone.
-// Those across a mildly lossy one that stays in service must go on watching the
-// links behind it, for they may be the only ones.
-func (c *Core) opaque(link fabric.LinkID) bool {
-	return slices.ContainsFunc(c.incidents.byLink[link], func(t *trial) bool { return t.of.Drained || t.of.Loss > mildLoss })
+func (c *Core) troubled() []bool {
+	d := &c.diagnosis
+	if len(d.troubled) != len(c.graph.Ports) {
+		d.troubled = make([]bool, len(c.graph.Ports))
+		for link := range fabric.LinkID(len(d.troubled)) {
+			d.troubled[link] = c.graph.Reverse(link) != fabric.NoLink && c.closed(link)
+		}
+		for link := range c.incidents.byLink {
+			d.troubled[link] = true
+		}
+	}
+	return d.troubled
 }
 
-func (c *Core) weigh(outcome evidence.Outcome) {
+func (c *Core) weigh(outcome *evidence.Outcome) {
+	track := c.lanes.Track(outcome, c.locator)
 	for _, loss := range outcome.Lost {
-		c.locator.Passed(outcome.Survived(loss), 1, loss.Time)
-		for _, link := range loss.Links {
+		for _, link := range outcome.Links {
 			for _, t := range c.incidents.byLink[link] {
-				loss.Known += t.of.Loss
+				if len(t.Flows) == 0 && outcome.In(&t.Trial) && loss.Blames(t.cause) {
+					loss.Known += t.loss()
+				}
 			}
 		}
-		c.locator.Lost(loss)
-		c.diagnosis.fresh = true
-	}
-	c.locator.Passed(outcome.Links, outcome.Arrived, outcome.Since)
-}
-
-// diagnose opens an incident for each link that the evidence now convicts.
-func (c *Core) diagnose() {
-	d := &c.diagnosis
-	if c.locator.Idle() {
-		d.suspects = nil
-		return
-	}
-	if since := c.now.Sub(d.judged); since < judgeInterval || since < Tick && !d.fresh {
-		return
-	}
-	judgement := c.locator.Judge(c.now, d.threshold)
-	d.suspects, d.fresh, d.judged = judgement.Suspects, false, c.now
-	for _, verdict := range judgement.Verdicts {
-		// A known fault that has got worse shows in its own trial.
-		if c.incidents.byLink[verdict.Link] == nil {
-			c.openLoss(verdict)
+		if c.diagnosis.fresh = true; c.locator.Lost(track, loss) {
+			c.lanes.Excuse(outcome)
+		} else {
+			c.lanes.Darken(outcome, &loss)
 		}
 	}
+	c.locator.Passed(track, outcome.Arrived, outcome.Since)
+}
+
+// diagnose opens an incident for whatever the evidence now convicts.
+func (c *Core) diagnose() {
+	d := &c.diagnosis
+	if since := c.now.Sub(d.judged); since >= Tick || since >= judgeInterval && d.fresh {
+		judgement := c.locator.Judge(c.now, d.threshold)
+		d.leads, d.fresh, d.judged = judgement.Leads, false, c.now
+		for _, verdict := range judgement.Verdicts {
+			c.convict(verdict)
+		}
+		for _, tie := range judgement.Ties {
+			c.leaveOpen(tie)
+		}
+	}
+	c.reviewPorts()
+	if c.now.Sub(d.reviewed) >= reviewInterval {
+		d.reviewed = c.now
+		c.reviewHoles()
+		c.reviewCounters()
+		c.reviewHosts()
+		c.reviewCabling()
+		c.closeUnresolved()
+	}
+	c.reviewTrials()
+}
+
+// suspect reports whether a link is being probed for a likely fault.
+func (c *Core) suspect(link fabric.LinkID) bool {
+	return slices.ContainsFunc(c.diagnosis.leads, func(lead locate.Lead) bool { return slices.Contains(lead.Links, link) })
 }

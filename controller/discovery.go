@@ -36,6 +36,10 @@ type discovery struct {
 	problems   []string
 	// announced is set once the present cabling has been in the news.
 	announced bool
+	// compared is set once it has been compared with the intended, and
+	// comparedMissing if that looked for missing cables too.
+	compared, comparedMissing bool
+	recabled                  time.Time
 }
 
 func (c *Core) recall(memory models.Memory) {
@@ -49,7 +53,9 @@ func (c *Core) recall(memory models.Memory) {
 		}
 	}
 	for _, host := range memory.Hosts {
-		c.agents[host.Name] = &models.AgentStatus{Host: host.Name, Cause: "it has not attached since the controller started"}
+		c.agents[host.Name] = &agentState{
+			AgentStatus: models.AgentStatus{Host: host.Name, Cause: "it has not attached since the controller started"}, heard: c.now, troubled: true,
+		}
 	}
 	cabled := slices.ContainsFunc(c.graph.Ports, func(p fabric.Port) bool { return p.Peer != fabric.NoLink })
 	// A switch that has gone may only have been renamed, and be carrying traffic.
@@ -93,7 +99,7 @@ func (c *Core) discover() {
 		if len(recabled) > 0 || prefixesChanged {
 			c.reroute(recabled)
 		}
-		c.rollout.respread = true
+		c.rollout.respread, d.compared = true, false
 		for _, leaf := range c.graph.Leaves {
 			c.switches[leaf].unwritten = true // its host routes may have changed
 		}
@@ -143,12 +149,15 @@ func (c *Core) reroute(recabled []fabric.LinkID) {
 	c.routes = steer.Compute(c.graph)
 	c.lanes.Reroute(c.routes, recabled)
 	for _, link := range recabled {
-		c.locator.Explain(link)
+		c.locator.ExplainLink(link)
+		c.book.Forget(link)
+		c.forgetCable(link)
+		c.discovery.recabled = c.now
 		if sw := c.switches[c.graph.From(link)]; sw != nil {
 			sw.unsaved = true
 		}
 	}
-	c.diagnosis.suspects = nil // some may be links no more
+	c.diagnosis.leads, c.diagnosis.inquiries = nil, nil // some may be links no more
 	c.closeRecabled()
 	for _, link := range recabled {
 		c.onPortState(link)

@@ -3,19 +3,21 @@ package controller
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
+	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/estimate"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/locate"
-	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
 const (
-	// maxClosed and maxHistory bound what is kept of the past.
-	maxClosed  = 1000
-	maxHistory = 50
+	// maxClosed and maxHistory bound what is kept of the past. Congestion comes
+	// often, and may not crowd out the rest beyond maxCongestion.
+	maxClosed     = 1000
+	maxCongestion = 300
+	maxHistory    = 50
 
 	// blackHole is the loss from which a link no longer counts as capacity.
 	blackHole models.Share = 0.9
@@ -33,121 +35,173 @@ type incidents struct {
 
 type incident struct {
 	models.Incident
-	// trials has one for each direction that must prove itself again.
+	// link and node are its place; the other is NoLink or NoNode.
+	link fabric.LinkID
+	node fabric.NodeID
+	// trials has one for each direction that must prove itself again, and avoid the
+	// links to be kept out of use until then. Kinds that probes do not settle have neither.
 	trials []*trial
+	avoid  []fabric.LinkID
+	// lastSign is when there was last evidence that it goes on.
+	lastSign  time.Time
+	symptoms  locate.Symptoms
+	probation probation
 }
-
-func (i *incident) link() fabric.LinkID { return i.trials[0].link }
 
 func (c *Core) recallIncidents(stored []models.Incident) {
 	c.incidents = incidents{byLink: map[fabric.LinkID][]*trial{}, lost: map[fabric.LinkID]uint64{}}
 	stored = slices.SortedFunc(slices.Values(stored), func(a, b models.Incident) int { return cmp.Compare(a.ID, b.ID) })
 	for _, record := range stored {
 		c.incidents.lastID = record.ID
-		if !record.Open() {
+		if record.Interval == (models.Interval{}) && record.Loss > 0 {
+			record.Interval = interval(record.Loss, record.Probed)
+		}
+		if record.NextStep = nextStep(&record); !record.Open() {
 			c.incidents.closed = append(c.incidents.closed, record)
 			continue
 		}
-		link := c.graph.FindLink(record.Link)
-		if link == fabric.NoLink {
-			c.close(&incident{Incident: record}, "the cable is no longer part of the fabric")
+		i := &incident{Incident: record}
+		if !c.exists(i) {
+			c.close(i, "it is no longer part of the fabric")
 			continue
 		}
-		if record.Kind == models.KindDown {
-			c.graph.MarkDown(link)
+		if c.track(i); record.Kind == models.KindDown || record.Kind == models.KindFlap {
+			c.graph.MarkDown(i.link)
+			c.ports.down[c.graph.Cable(i.link)] = true
 		}
-		c.track(record, link)
 	}
 }
 
-func (c *Core) track(record models.Incident, link fabric.LinkID) *incident {
-	i := &incident{Incident: record}
-	links := []fabric.LinkID{link}
-	if record.Kind == models.KindDown {
-		links = append(links, c.graph.Reverse(link))
+// exists reports whether an incident's place is part of the fabric.
+func (c *Core) exists(i *incident) bool {
+	switch {
+	case i.Kind == models.KindMiscabled || i.Kind == models.KindUnresolved:
+		return true
+	case i.Node != "":
+		return c.Knows(i.Node) && (!i.Prefix.IsValid() || c.graph.Owner(i.Prefix) != fabric.NoLeaf)
+	default:
+		return c.graph.FindLink(i.Link) != fabric.NoLink
 	}
-	for _, link := range links {
-		t := &trial{of: i, link: link, since: c.now, recentSince: c.now, testedAlone: c.now}
-		t.add(record.Probed, uint64(math.Round(float64(record.Loss)*float64(record.Probed))))
-		i.trials = append(i.trials, t)
-		c.incidents.byLink[link] = append(c.incidents.byLink[link], t)
-		c.locator.Explain(link)
+}
+
+// track follows an open incident, as its record describes it.
+func (c *Core) track(i *incident) {
+	i.link, i.node, i.lastSign = c.graph.FindLink(i.Link), fabric.NoNode, c.now
+	if node, ok := c.graph.Node(i.Node); ok {
+		i.node = node
 	}
 	c.incidents.open = append(c.incidents.open, i)
-	c.reconsider(record.Kind == models.KindDown || record.Loss >= blackHole)
+	if c.setTrials(i); len(i.trials) > 0 {
+		c.reconsider(i.Loss >= blackHole)
+	}
+}
+
+func (c *Core) untrack(i *incident) {
+	c.incidents.open = slices.DeleteFunc(c.incidents.open, func(other *incident) bool { return other == i })
+	if len(i.trials) > 0 {
+		c.dropTrials(i)
+		c.reconsider(false)
+	}
+}
+
+// open starts an incident. If it is what an open one has turned out to be, it
+// takes that one's id and history: one cause makes one incident.
+func (c *Core) open(record models.Incident, was *incident, text string) *incident {
+	news := models.NewsIncidentUpdate
+	if was != nil {
+		c.untrack(was)
+		record.ID, record.Opened, record.History = was.ID, was.Opened, was.History
+		if was.Began.Before(record.Began) && !was.Began.IsZero() {
+			record.Began = was.Began
+		}
+	} else {
+		c.incidents.lastID++
+		record.ID, record.Opened, news = c.incidents.lastID, c.now, models.NewsIncidentOpened
+	}
+	i := &incident{Incident: record}
+	c.track(i)
+	c.note(i, news, text)
 	return i
 }
 
-func (c *Core) open(record models.Incident, link fabric.LinkID, text string) {
-	c.incidents.lastID++
-	record.ID, record.Link, record.Opened = c.incidents.lastID, c.graph.Name(link), c.now
-	c.note(c.track(record, link), models.NewsIncidentOpened, text)
+// find returns the first open incident that matches, or nil.
+func (c *Core) find(match func(*incident) bool) *incident {
+	if at := slices.IndexFunc(c.incidents.open, match); at >= 0 {
+		return c.incidents.open[at]
+	}
+	return nil
 }
 
-func (c *Core) openLoss(verdict locate.Verdict) {
-	evidence := verdict.Evidence
-	evidence.Rival = c.graph.Name(verdict.Rival)
-	loss := models.Share(evidence.Lost) / models.Share(evidence.Sent)
-	c.incidents.lost[verdict.Link] += evidence.Lost
-	c.open(models.Incident{Kind: models.KindLoss, Loss: loss, Probed: evidence.Sent, Confidence: verdict.Confidence, Evidence: evidence}, verdict.Link,
-		fmt.Sprintf("lost %d of %d probes, on %s", evidence.Lost, evidence.Sent, names.Count(evidence.Lanes, "lane", "lanes")))
+func (i *incident) is(kinds ...models.IncidentKind) bool { return slices.Contains(kinds, i.Kind) }
+
+// onCable reports whether the incident's place is either direction of a link's cable.
+func (c *Core) onCable(i *incident, link fabric.LinkID) bool {
+	return i.link != fabric.NoLink && (i.link == link || i.link == c.graph.Reverse(link))
 }
 
-// onPortState follows a port's going down or coming up.
-func (c *Core) onPortState(port fabric.LinkID) {
-	g := c.graph
-	if g.Reverse(port) == fabric.NoLink {
-		return
-	}
-	c.reconsider(g.IsDown(port))
-	c.rollout.respread = c.rollout.respread || !g.IsTrunk(port)
-	for _, t := range slices.Concat(c.incidents.byLink[port], c.incidents.byLink[g.Reverse(port)]) {
-		t.restart(c.now)
-	}
-	known := slices.ContainsFunc(c.incidents.open, func(i *incident) bool {
-		return i.Kind == models.KindDown && (i.link() == port || i.link() == g.Reverse(port))
-	})
-	if g.Ports[port].Down && !known {
-		c.open(models.Incident{Kind: models.KindDown, Loss: 1, Confidence: 1}, port, fmt.Sprintf("%s is reported down", g.PortName(port)))
-	}
+// measure sets the loss from counts.
+func measure(record *models.Incident, lost, of uint64) {
+	record.Loss, record.Probed = models.Share(lost)/models.Share(max(1, of)), of
+	record.Interval = interval(record.Loss, of)
 }
 
-// closeRecabled ends the incidents of cables whose ports now lead elsewhere.
+// interval is exact for a loss that was not measured, such as that of a dead port.
+func interval(loss models.Share, of uint64) models.Interval {
+	if of == 0 {
+		return models.Interval{Low: loss, High: loss}
+	}
+	low, high := estimate.Interval(float64(loss)*float64(of), float64(of))
+	return models.Interval{Low: models.Share(low), High: models.Share(high)}
+}
+
+// closeRecabled ends the incidents of cables whose ports now lead elsewhere, and
+// gives those of switches their new links.
 func (c *Core) closeRecabled() {
 	for _, i := range slices.Clone(c.incidents.open) {
-		if c.graph.FindLink(i.Link) == fabric.NoLink {
+		if !c.exists(i) {
 			c.close(i, "the cable was moved")
+		} else if i.node != fabric.NoNode && len(i.trials) > 0 {
+			c.dropTrials(i)
+			c.setTrials(i)
 		}
 	}
 }
 
 func (c *Core) close(i *incident, reason string) {
 	all := &c.incidents
-	all.open = slices.DeleteFunc(all.open, func(other *incident) bool { return other == i })
-	for _, t := range i.trials {
-		all.byLink[t.link] = slices.DeleteFunc(all.byLink[t.link], func(other *trial) bool { return other == t })
-		if len(all.byLink[t.link]) == 0 {
-			delete(all.byLink, t.link)
-		}
-	}
+	c.untrack(i)
 	i.Closed, i.Drained, i.Action = c.now, false, reason
 	c.note(i, models.NewsIncidentClosed, reason)
-	all.closed = append(all.closed, i.Incident)
-	// The incident with the highest id stays, or a restart would use the id again.
-	if len(all.closed) > maxClosed {
-		oldest := slices.IndexFunc(all.closed, func(old models.Incident) bool { return old.ID != all.lastID })
-		c.effects.Forget = append(c.effects.Forget, all.closed[oldest].ID)
-		all.closed = slices.Delete(all.closed, oldest, oldest+1)
+	if all.closed = append(all.closed, i.Incident); len(all.closed) <= maxClosed {
+		return
 	}
-	c.reconsider(false)
+	congestion := 0
+	for _, old := range all.closed {
+		if old.Kind == models.KindCongestion {
+			congestion++
+		}
+	}
+	// The incident with the highest id stays, or a restart would use the id again.
+	oldest := slices.IndexFunc(all.closed, func(old models.Incident) bool {
+		return old.ID != all.lastID && (congestion <= maxCongestion || old.Kind == models.KindCongestion)
+	})
+	c.effects.Forget = append(c.effects.Forget, all.closed[oldest].ID)
+	c.history.Forget(all.closed[oldest])
+	all.closed = slices.Delete(all.closed, oldest, oldest+1)
 }
 
 // act records what is being done about an incident, if that is news.
 func (c *Core) act(i *incident, drained bool, action string) {
-	if i.Drained != drained || i.Action != action {
-		i.Drained, i.Action = drained, action
-		c.note(i, models.NewsIncidentUpdate, action)
+	if i.Drained == drained && i.Action == action {
+		return
 	}
+	if !drained {
+		i.Steered = time.Time{}
+	} else if !i.Drained {
+		i.Steered = c.now
+	}
+	i.Drained, i.Action, c.rollout.repin = drained, action, true
+	c.note(i, models.NewsIncidentUpdate, action)
 }
 
 // note adds to an incident's history, saves it and tells the world.
@@ -157,9 +211,14 @@ func (c *Core) note(i *incident, kind models.NewsKind, text string) {
 	if len(i.History) > maxHistory {
 		i.History = slices.Delete(i.History, 1, 2)
 	}
-	record := i.Incident
-	c.effects.Save.Incidents = append(c.effects.Save.Incidents, record)
+	record := c.save(i)
 	c.effects.News = append(c.effects.News, models.News{
-		Time: c.now, Kind: kind, Incident: &record, Text: fmt.Sprintf("incident %d, %s: %s", i.ID, i.Link, text),
+		Time: c.now, Kind: kind, Incident: &record, Text: fmt.Sprintf("incident %d, %s: %s", i.ID, i.Where(), text),
 	})
+}
+
+func (c *Core) save(i *incident) models.Incident {
+	i.NextStep = nextStep(&i.Incident)
+	c.effects.Save.Incidents = append(c.effects.Save.Incidents, i.Incident)
+	return i.Incident
 }

@@ -28,8 +28,6 @@ type rollout struct {
 	// another look.
 	respread, repin bool
 	pins            map[fabric.NodeID][]models.Pin
-	thin            []fabric.LinkID
-	covered         time.Time
 
 	revision uint64
 	awaited  map[fabric.NodeID]uint64

@@ -2,11 +2,8 @@ package controller
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
-	"github.com/weft-sdn/weft/controller/internal/evidence"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
 	"github.com/weft-sdn/weft/controller/internal/steer"
@@ -14,14 +11,12 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// coverageInterval is how often links are checked for having enough lanes.
-const coverageInterval = time.Second
-
 // reconsider asks for the weights and pins to be worked out again. Unless a
 // link has died, that waits for the writes under way.
 func (c *Core) reconsider(urgent bool) {
 	c.rollout.stale, c.rollout.repin = true, true
 	c.rollout.urgent = c.rollout.urgent || urgent
+	c.diagnosis.troubled = nil
 }
 
 // steer turns the incidents into the stages that the guard allows.
@@ -46,16 +41,23 @@ func (c *Core) steer() {
 
 func (c *Core) wishes() (dead []fabric.LinkID, drains []guard.Drain) {
 	dead = c.closedTrunks()
+	for _, f := range c.ports.pending {
+		if c.graph.IsTrunk(f.port) { // it may be up again, but is unproven
+			drains = append(drains, guard.Drain{Link: f.port}, guard.Drain{Link: c.graph.Reverse(f.port)})
+		}
+	}
 	for _, i := range c.incidents.open {
-		for _, t := range i.trials {
+		for _, link := range i.avoid {
 			switch {
-			case !c.graph.IsTrunk(t.link):
-			case i.Kind == models.KindDown:
-				drains = append(drains, guard.Drain{Link: t.link}) // up again, but unproven
-			case i.Loss >= blackHole:
-				dead = append(dead, t.link)
+			case i.probation.serving():
+			case i.Probed == 0: // up again, but unproven
+				drains = append(drains, guard.Drain{Link: link})
+			case i.Loss >= blackHole && !i.Prefix.IsValid():
+				dead = append(dead, link)
+			case i.Kind == models.KindMTU: // which is nearly all that a job sends
+				drains = append(drains, guard.Drain{Link: link, Loss: blackHole})
 			default:
-				drains = append(drains, guard.Drain{Link: t.link, Loss: i.Loss})
+				drains = append(drains, guard.Drain{Link: link, Loss: i.Loss})
 			}
 		}
 	}
@@ -76,12 +78,21 @@ func (c *Core) closedTrunks() []fabric.LinkID {
 
 func (c *Core) explainAction(i *incident, avoid steer.Avoid, refusals map[fabric.LinkID]guard.Refusal) {
 	g := c.graph
-	if !g.IsTrunk(i.link()) {
-		c.act(i, false, "not steered: it is a NIC's only link; check the NIC and its cable")
+	switch {
+	case len(i.trials) == 0:
+		return
+	case len(i.avoid) == 0 && i.link != fabric.NoLink:
+		c.act(i, false, "not steered: it is a NIC's only link")
+		return
+	case len(i.avoid) == 0:
+		c.act(i, false, "not steered: there is no other way to or from a leaf's hosts")
+		return
+	case i.probation.serving():
+		c.act(i, false, "on probation: it carries traffic again, since only its counters can show a repair")
 		return
 	}
-	for _, t := range i.trials {
-		if refusal, refused := refusals[t.link]; refused {
+	for _, link := range i.avoid {
+		if refusal, refused := refusals[link]; refused {
 			c.act(i, false, fmt.Sprintf("kept in service: without it %s would have %s of its capacity towards %s, and the floor is %s",
 				g.Nodes[g.Leaves[refusal.Pair.From]].Name, refusal.Left, g.Nodes[g.Leaves[refusal.Pair.To]].Name, c.config.Floor))
 			return
@@ -89,12 +100,16 @@ func (c *Core) explainAction(i *incident, avoid steer.Avoid, refusals map[fabric
 	}
 	goal := c.rollout.stages[len(c.rollout.stages)-1].Table
 	switch {
-	case slices.ContainsFunc(i.trials, func(t *trial) bool { return avoid[t.link] == steer.Dead && c.stranded(t.link, goal) }):
+	case slices.ContainsFunc(i.avoid, func(link fabric.LinkID) bool { return avoid[link] == steer.Dead && c.stranded(link, goal) }):
 		c.act(i, false, "cannot be fully steered around: some leaves have no other shortest path")
-	case i.Kind == models.KindDown && g.IsDown(i.link()):
+	case i.Kind == models.KindFlap:
+		c.act(i, true, "drained until it has stayed up and probes are clean")
+	case i.Probed == 0 && g.IsDown(i.avoid[0]):
 		c.act(i, true, "steered around until the port is up and probes are clean")
-	case i.Kind == models.KindDown:
+	case i.Probed == 0:
 		c.act(i, true, "up again; drained until probes are clean")
+	case i.Kind == models.KindCorruption && !i.trials[0].visible():
+		c.act(i, true, fmt.Sprintf("drained for %s, and then tried on probation", i.probation.rest()))
 	default:
 		c.act(i, true, "drained until probes are clean")
 	}
@@ -131,36 +146,4 @@ func (c *Core) announceWeights(old, goal steer.Table) {
 	if changed > 0 && old != nil {
 		c.announce(models.NewsWeights, "new weights for "+names.Count(changed, "switch", "switches"))
 	}
-}
-
-// probe keeps the lanes in step with the fabric and its faults.
-func (c *Core) probe() {
-	r := &c.rollout
-	if r.respread {
-		c.lanes.Spread(c.now)
-		r.respread, r.repin = false, true
-	}
-	if c.now.Sub(r.covered) > coverageInterval && c.lanes.Settled(c.now) {
-		thin := c.lanes.Thin()
-		r.repin = r.repin || !slices.Equal(thin, r.thin)
-		r.thin, r.covered = thin, c.now
-	}
-	if r.repin {
-		trouble := evidence.Trouble{Faulty: map[fabric.LinkID]bool{}, Closed: map[fabric.LinkID]bool{}}
-		for link := range c.incidents.byLink {
-			trouble.Faulty[link] = true
-		}
-		for _, link := range c.closedTrunks() {
-			trouble.Closed[link] = true
-		}
-		for _, node := range c.lanes.Pin(trouble, r.thin) {
-			c.switches[node].unwritten = true
-		}
-		r.pins, r.repin = c.lanes.Pins(), false
-	}
-	watched := slices.Sorted(maps.Keys(c.incidents.byLink))
-	c.lanes.Focus(evidence.Focus{
-		Suspects: c.diagnosis.suspects, Watched: watched, Budget: c.config.Burst,
-		Opaque: slices.DeleteFunc(slices.Clone(watched), func(link fabric.LinkID) bool { return !c.opaque(link) }),
-	})
 }

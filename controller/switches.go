@@ -85,9 +85,10 @@ func (c *Core) setProgrammed(node fabric.NodeID, programmed bool) {
 	}
 	c.announce(models.NewsSwitch, sw.status.Name+" has lost Weft's tables, and gets no traffic until it is programmed again")
 	for _, link := range c.graph.Nodes[node].Ports {
-		c.locator.Explain(link)
-		c.locator.Explain(c.graph.Reverse(link))
+		c.locator.ExplainLink(link)
+		c.locator.ExplainLink(c.graph.Reverse(link))
 	}
+	c.history.Brief(models.Incident{Kind: models.KindSwitch, Node: sw.status.Name, Began: c.now, Closed: c.now, Loss: 1})
 }
 
 // closed reports whether a link is known to deliver nothing.

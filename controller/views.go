@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/history"
 	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
@@ -77,7 +78,8 @@ func (c *Core) Links(node string) []models.LinkHealth {
 	for _, link := range c.linksByName(node) {
 		health := c.lanes.Health(link, c.now)
 		health.State, health.Lost = c.linkState(link, health.Lanes), c.incidents.lost[link]
-		health.From, health.To = c.counters[link], c.counters[c.graph.Reverse(link)]
+		health.From, _ = c.book.Totals(link)
+		health.To, _ = c.book.Totals(c.graph.Reverse(link))
 		links = append(links, health)
 	}
 	return links
@@ -89,9 +91,9 @@ func (c *Core) linkState(link fabric.LinkID, lanes int) models.LinkState {
 		return models.LinkDown
 	case c.rollout.issued.Avoid[link] != steer.Healthy && !c.stranded(link, c.rollout.issued.Table):
 		return models.LinkDrained
-	case c.incidents.byLink[link] != nil:
+	case slices.ContainsFunc(c.incidents.byLink[link], func(t *trial) bool { return t.of.link == link || t.of.Kind != models.KindNIC || t.lost > 0 }):
 		return models.LinkFaulty
-	case slices.Contains(c.diagnosis.suspects, link):
+	case c.suspect(link):
 		return models.LinkSuspect
 	case lanes == 0 || c.closed(link):
 		return models.LinkUnwatched
@@ -108,6 +110,34 @@ func (c *Core) Incidents() []models.Incident {
 	}
 	slices.SortFunc(all, func(a, b models.Incident) int { return cmp.Compare(a.ID, b.ID) })
 	return all
+}
+
+// Coverage says what the lanes watch, and why they do not watch the rest.
+func (c *Core) Coverage() models.Coverage {
+	coverage := c.lanes.Coverage(c.linksByName(""), c.now)
+	for _, node := range c.nodesByName() {
+		for _, nic := range c.graph.Nodes[node].Ports {
+			if c.graph.Nodes[node].IsHost && c.graph.Reverse(nic) == fabric.NoLink {
+				coverage.Gaps = append(coverage.Gaps, models.Gap{
+					Place: models.Place{Node: c.graph.Nodes[node].Name}, Kind: models.GapUnplaced,
+					Why: fmt.Sprintf("no switch sees %s in LLDP; see weft status", c.graph.PortName(nic)),
+				})
+			}
+		}
+	}
+	return coverage
+}
+
+// Why says what happened on the paths between some hosts, in a span of time that
+// must not be empty. Hosts that the fabric lacks count as not covered.
+func (c *Core) Why(hosts []string, window models.Span) models.Answer {
+	return c.history.Why(history.Question{
+		Hosts: slices.Compact(slices.SortedFunc(slices.Values(hosts), names.Compare)), Window: window,
+		Graph: c.graph, Routes: c.routes, Incidents: c.Incidents(),
+		Watched: func(link fabric.LinkID) bool {
+			return c.rollout.issued.Avoid[link] != steer.Healthy || c.lanes.Health(link, c.now).Lanes > 0
+		},
+	})
 }
 
 // A WeightsFilter selects weights. Its zero value selects all.
@@ -162,7 +192,7 @@ func (c *Core) Status() models.Status {
 		}
 	}
 	for _, host := range slices.SortedFunc(maps.Keys(c.agents), names.Compare) {
-		agent := *c.agents[host]
+		agent := c.agents[host].AgentStatus
 		if node, ok := c.graph.Node(host); ok && c.graph.Nodes[node].IsHost {
 			for _, nic := range c.graph.Nodes[node].Ports {
 				agent.NICs++

@@ -1,6 +1,10 @@
 package models
 
-import "time"
+import (
+	"net/netip"
+	"strings"
+	"time"
+)
 
 // An IncidentKind says what sort of fault an incident is. Later releases may
 // add kinds.
@@ -12,7 +16,57 @@ const (
 	KindLoss IncidentKind = "loss"
 	// KindDown is a cable with a port that is reported down.
 	KindDown IncidentKind = "down"
+	// KindFlap is a cable that keeps going down and coming up.
+	KindFlap IncidentKind = "flap"
+	// KindCorruption is a link whose receiver counts frames with a bad FCS.
+	KindCorruption IncidentKind = "corruption"
+	// KindSwitch is a switch that loses packets on all its ports, or is off.
+	KindSwitch IncidentKind = "switch"
+	// KindPrefixHole loses all packets to one prefix, and no others.
+	KindPrefixHole IncidentKind = "prefix-black-hole"
+	// KindFlowHole loses all packets of some 5-tuples, and no others.
+	KindFlowHole IncidentKind = "flow-black-hole"
+	// KindMTU loses large packets only.
+	KindMTU IncidentKind = "mtu"
+	// KindLoop sends packets round until their TTL ends.
+	KindLoop IncidentKind = "loop"
+	// KindPayload delivers packets with changed bits and a good FCS.
+	KindPayload IncidentKind = "payload"
+	// KindCongestion is a link that is offered more than it can carry.
+	KindCongestion IncidentKind = "congestion"
+	// KindPauseStorm is a NIC or a switch whose PFC frames hold up the links to it.
+	KindPauseStorm IncidentKind = "pause-storm"
+	// KindNIC is a NIC, or its cable, that loses packets.
+	KindNIC IncidentKind = "nic"
+	// KindDeadHost is a host whose agent and NICs have all fallen silent.
+	KindDeadHost IncidentKind = "dead-host"
+	// KindStalledAgent is an agent that has stopped reporting, on a host whose NICs are up.
+	KindStalledAgent IncidentKind = "stalled-agent"
+	// KindMiscabled is cabling that differs from what the config intends.
+	KindMiscabled IncidentKind = "miscabled"
+	// KindUnresolved is a loss that the evidence cannot yet pin on one of its
+	// candidates. It takes another kind once it can.
+	KindUnresolved IncidentKind = "unresolved"
 )
+
+// A Place is a link or a node, or what either does with one prefix.
+type Place struct {
+	Link   Link
+	Node   string
+	Prefix netip.Prefix
+}
+
+// String names the place.
+func (p Place) String() string {
+	name := p.Node
+	if name == "" {
+		name = p.Link.String()
+	}
+	if p.Prefix.IsValid() {
+		name += ", to " + p.Prefix.String()
+	}
+	return name
+}
 
 // An Incident is a located fault with its evidence, its confidence and its
 // history.
@@ -21,27 +75,67 @@ type Incident struct {
 	Kind IncidentKind
 	// Link is the faulty direction. For KindDown it stands for the whole cable,
 	// and starts at the port that was reported down.
-	Link   Link
-	Opened time.Time
+	// It is zero where the place is a Node, or is one of several Candidates.
+	Link       Link
+	Node       string
+	Candidates []Place
+	// Prefix is set if only packets to it suffer, and Flows holds some 5-tuples
+	// that suffer where others do not.
+	Prefix netip.Prefix
+	Flows  []Flow
+	// Began is the first sign of the fault, and Opened the verdict.
+	Began, Opened time.Time
+	// Steered is when traffic left the place, or zero if it still goes there.
+	// Closing the incident leaves it as it is.
+	Steered time.Time
 	// Closed is zero while the incident is open.
 	Closed time.Time
-	// Loss is the share lost of Probed probes. A verdict comes at the first run of
-	// losses that allows one, so it starts high, and settles as probing goes on.
-	Loss   Share
-	Probed uint64
+	// Loss is the share lost of Probed probes, or of that many packets where
+	// counters are the witness. A verdict comes at the first run of losses that
+	// allows one, so it starts high, and settles as probing goes on.
+	Loss     Share
+	Interval Interval
+	Probed   uint64
 	// Confidence is the probability of this explanation against its best rival.
 	Confidence Share
 	Evidence   Evidence
+	Testimony  Testimony
 	// Drained is set while traffic is steered off the link.
 	Drained bool
 	// Action says what the controller is doing about the fault, or why it is not.
 	Action string
+	// NextStep says what the operator should do.
+	NextStep string
 	// History holds the first entry and the latest ones, oldest first.
 	History []Entry
 }
 
 // Open reports whether the fault is still there, as far as Weft knows.
 func (i Incident) Open() bool { return i.Closed.IsZero() }
+
+// Place returns where the fault is, which is zero while it is unresolved.
+func (i Incident) Place() Place { return Place{Link: i.Link, Node: i.Node, Prefix: i.Prefix} }
+
+// Where names the place, or the candidates for it.
+func (i Incident) Where() string {
+	if len(i.Candidates) == 0 {
+		return i.Place().String()
+	}
+	var places []string
+	for _, place := range i.Candidates {
+		places = append(places, place.String())
+	}
+	return strings.Join(places, " or ")
+}
+
+// Testimony is what each source of evidence said about an incident, in words.
+type Testimony struct {
+	Hosts, Copies string
+	// Counters covers all that came over gNMI, port state and LLDP too.
+	Counters string
+	// Rival is the next best explanation.
+	Rival string
+}
 
 // Evidence is what a verdict of loss rests on.
 type Evidence struct {
@@ -52,7 +146,7 @@ type Evidence struct {
 	// link.
 	Mirrored uint64
 	// Rival is the link that explains the losses next best, or zero if that is
-	// chance or congestion.
+	// no link.
 	Rival Link
 }
 

@@ -17,6 +17,10 @@ import (
 // maxFileBytes is room for some tens of thousands of switches and hosts.
 const maxFileBytes = 16 << 20
 
+// roceBytes is the IP packet that carries RoCE's largest payload, 4,096 bytes, behind
+// IPv6, UDP, its base and RDMA headers, and its CRC.
+const roceBytes = 4096 + 40 + 8 + 12 + 16 + 4
+
 // Where the controller listens unless the config says otherwise.
 const (
 	DefaultAPI    = "127.0.0.1:9600"
@@ -31,10 +35,16 @@ type Config struct {
 
 	Probes                  models.ProbeSettings
 	Rate, Burst, MirrorRate models.Rate
-	CapacityFloor           models.Share
+	LinkBurst               models.Rate
+	// BurstShare is zero if the file gives the burst itself.
+	BurstShare    models.Share
+	Large         uint16
+	PathsOnly     bool
+	CapacityFloor models.Share
 
 	Switches []Switch
 	Hosts    []models.Host
+	Cables   []models.Link
 }
 
 // A Switch is one entry of "switches".
@@ -56,7 +66,7 @@ func defaults() Config {
 	return Config{
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
-		Rate:   100, Burst: 2000, MirrorRate: 2000, CapacityFloor: 0.5,
+		Rate:   100, Burst: 2000, BurstShare: 0.1, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
 	}
 }
 
@@ -85,7 +95,7 @@ func parse(path string, data []byte) (Config, error) {
 	r := &reader{
 		file: path, config: defaults(),
 		names: map[string]int{}, devices: map[device]int{}, prefixes: map[netip.Prefix]int{},
-		addresses: map[netip.Addr]int{}, ports: map[models.Port]int{},
+		addresses: map[netip.Addr]int{}, ports: map[models.Port]int{}, ends: map[models.Port]int{},
 	}
 	r.root(value{reader: r, node: root})
 	return r.config, r.err()

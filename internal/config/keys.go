@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"net/netip"
 	"path/filepath"
@@ -29,11 +31,11 @@ type reader struct {
 	visits   int
 
 	// The lines on which things that must be unique were first seen.
-	names     map[string]int
-	devices   map[device]int
-	prefixes  map[netip.Prefix]int
-	addresses map[netip.Addr]int
-	ports     map[models.Port]int
+	names       map[string]int
+	devices     map[device]int
+	prefixes    map[netip.Prefix]int
+	addresses   map[netip.Addr]int
+	ports, ends map[models.Port]int
 }
 
 type device struct {
@@ -61,7 +63,7 @@ func (r *reader) path(path string) string {
 
 func (r *reader) root(v value) {
 	c := &r.config
-	var hosts []value
+	var hosts, cables []value
 	v.mapping(keys{
 		"mode":   r.mode,
 		"store":  func(v value) { c.Store = v.text() },
@@ -72,9 +74,13 @@ func (r *reader) root(v value) {
 		},
 		"switches": r.switches,
 		"hosts":    func(v value) { hosts = v.list() },
+		"cables":   func(v value) { cables = v.list() },
 	}, "mode", "switches")
 	for _, host := range hosts {
 		r.host(host)
+	}
+	for _, cable := range cables {
+		r.cable(cable)
 	}
 	c.Store = r.path(c.Store)
 }
@@ -120,16 +126,26 @@ func (r *reader) listen(v value) {
 func (r *reader) probes(v value) {
 	c := &r.config
 	v.mapping(keys{
-		"rate":        func(v value) { c.Rate = models.Rate(v.integer(1, 10000)) },
-		"burst":       func(v value) { c.Burst = models.Rate(v.integer(0, 100000)) },
-		"mirror_rate": func(v value) { c.MirrorRate = models.Rate(v.integer(10, 100000)) },
-		"port":        func(v value) { c.Probes.Port = uint16(v.integer(1024, maxProbePort)) },
-		"dscp":        func(v value) { c.Probes.DSCP = uint8(v.integer(0, 63)) },
-		"mirror_bit":  func(v value) { c.Probes.MirrorMask = 1 << v.integer(0, 5) },
-		"timeout":     func(v value) { c.Probes.Timeout = v.duration(20*time.Millisecond, 5*time.Second) },
+		"rate":            func(v value) { c.Rate = models.Rate(v.integer(1, 10000)) },
+		"burst":           func(v value) { c.Burst, c.BurstShare = models.Rate(v.integer(0, 100000)), 0 },
+		"link_burst":      func(v value) { c.LinkBurst = models.Rate(v.integer(1, 10000)) },
+		"mirror_suspects": func(v value) { c.PathsOnly = !v.boolean() },
+		"large":           r.large,
+		"mirror_rate":     func(v value) { c.MirrorRate = models.Rate(v.integer(10, 100000)) },
+		"port":            func(v value) { c.Probes.Port = uint16(v.integer(1024, maxProbePort)) },
+		"dscp":            func(v value) { c.Probes.DSCP = uint8(v.integer(0, 63)) },
+		"mirror_bit":      func(v value) { c.Probes.MirrorMask = 1 << v.integer(0, 5) },
+		"timeout":         func(v value) { c.Probes.Timeout = v.duration(20*time.Millisecond, 5*time.Second) },
 	})
 	if c.Probes.DSCP&c.Probes.MirrorMask != 0 {
 		v.fail("dscp %d already has the mirror bit (value %d) set, so every probe would be mirrored; choose another mirror_bit", c.Probes.DSCP, c.Probes.MirrorMask)
+	}
+}
+
+func (r *reader) large(v value) {
+	const least = 256
+	if r.config.Large = uint16(v.integer(0, 9216)); r.config.Large > 0 && r.config.Large < least {
+		v.fail("%d bytes is no larger than an ordinary probe; give %d or more, or 0 for no large probes", r.config.Large, least)
 	}
 }
 
@@ -235,4 +251,37 @@ func (r *reader) nic(v value) models.NIC {
 		claim(v, r.ports, nic.Peer, "a NIC on "+nic.Peer.String())
 	}
 	return nic
+}
+
+// cable reads two ends. A host need not be in the config, but a switch must.
+func (r *reader) cable(v value) {
+	before, entries := len(r.problems), v.list()
+	if len(entries) != 2 {
+		if len(r.problems) == before {
+			v.fail("a cable has two ends, as in [leaf1:eth1, spine1:eth1]")
+		}
+		return
+	}
+	var ends [2]models.Port
+	for i, entry := range entries {
+		if ends[i] = parsed(entry, parsePort); ends[i] != (models.Port{}) {
+			claim(entry, r.ends, ends[i], "a cable on "+ends[i].String())
+		}
+	}
+	isEnd := func(s Switch) bool { return s.Name == ends[0].Node || s.Name == ends[1].Node }
+	if len(r.problems) == before && !slices.ContainsFunc(r.config.Switches, isEnd) {
+		v.fail("neither %s nor %s is among the switches", ends[0].Node, ends[1].Node)
+	}
+	r.config.Cables = append(r.config.Cables, models.Link{From: ends[0], To: ends[1]})
+}
+
+func parsePort(text string) (models.Port, error) {
+	node, name, found := strings.Cut(text, ":")
+	if !found {
+		return models.Port{}, fmt.Errorf("%q is not a node and a port, such as leaf1:eth1", text)
+	}
+	if err := cmp.Or(names.CheckNode(node), names.CheckPort(name)); err != nil {
+		return models.Port{}, fmt.Errorf("%q: %w", text, err)
+	}
+	return models.Port{Node: node, Name: name}, nil
 }

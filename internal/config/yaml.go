@@ -190,7 +190,7 @@ func (v value) text() string {
 }
 
 type scalar interface {
-	string | bool | uint64 | time.Duration | netip.Prefix | models.MAC | models.Share
+	string | bool | uint64 | time.Duration | netip.Prefix | models.MAC | models.Share | models.Port
 }
 
 func parsed[T scalar](v value, parse func(string) (T, error)) T {

@@ -114,7 +114,10 @@ func (d *daemon) addSwitches(cfg config.Config, network socket.Network) error {
 }
 
 func coreConfig(cfg config.Config) controller.Config {
-	core := controller.Config{Hosts: cfg.Hosts, Probes: cfg.Probes, Rate: cfg.Rate, Burst: cfg.Burst, Floor: cfg.CapacityFloor}
+	core := controller.Config{
+		Hosts: cfg.Hosts, Cables: cfg.Cables, Floor: cfg.CapacityFloor, Probes: cfg.Probes, Large: cfg.Large, PathsOnly: cfg.PathsOnly,
+		Rate: cfg.Rate, Burst: cfg.Burst, BurstShare: cfg.BurstShare, LinkBurst: cfg.LinkBurst, MirrorRate: cfg.MirrorRate,
+	}
 	for _, sw := range cfg.Switches {
 		core.Switches = append(core.Switches, controller.Switch{Name: sw.Name, Prefixes: sw.Prefixes})
 	}

@@ -35,6 +35,9 @@ const (
 
 	// LargeEvery is how often a probe is large, on a lane that has large ones.
 	LargeEvery = 4
+
+	// HopLimit is the TTL with which every probe leaves.
+	HopLimit = 64
 )
 
 // IsLarge reports whether it is a probe's turn to be large. A lane's first are

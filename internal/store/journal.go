@@ -12,9 +12,10 @@ import (
 )
 
 // formatVersion is that of the records in records.go. A release that changes
-// their meaning raises it, and migrates every earlier one.
+// their meaning raises it, and migrates every earlier one. Format 2 adds to format 1
+// incidents whose place is no link, which a reader of that would close.
 const (
-	formatVersion = 1
+	formatVersion = 2
 	formatKey     = "format"
 )
 
@@ -54,6 +55,7 @@ func Open(ctx context.Context, backend Backend) (*Journal, models.Memory, error)
 			return nil, models.Memory{}, fmt.Errorf("%w (record %q: %w)", errDamaged, item.Key, err)
 		}
 	}
+	j.pending[formatKey] = []byte(strconv.Itoa(formatVersion))
 	return j, memory, nil
 }
 

@@ -18,6 +18,8 @@ const (
 	switchPrefix   = "switch/"
 	hostPrefix     = "host/"
 	incidentPrefix = "incident/"
+	watchPrefix    = "watch/"
+	horizonKey     = "horizon"
 )
 
 func incidentKey(id uint64) string { return fmt.Sprintf("%s%020d", incidentPrefix, id) }
@@ -64,28 +66,19 @@ type nicRecord struct {
 	Addresses []netip.Prefix `json:"addresses"`
 }
 
-type incidentRecord struct {
-	ID         uint64        `json:"id"`
-	Kind       string        `json:"kind"`
-	Link       linkRecord    `json:"link"`
-	Opened     time.Time     `json:"opened"`
-	Closed     time.Time     `json:"closed,omitzero"`
-	Loss       float64       `json:"loss"`
-	Probed     uint64        `json:"probed"`
-	Confidence float64       `json:"confidence"`
-	Sent       uint64        `json:"sent"`
-	Lost       uint64        `json:"lost"`
-	Lanes      int           `json:"lanes"`
-	Mirrored   uint64        `json:"mirrored"`
-	Rival      linkRecord    `json:"rival,omitzero"`
-	Drained    bool          `json:"drained"`
-	Action     string        `json:"action"`
-	History    []entryRecord `json:"history"`
+type watchRecord struct {
+	Host  string       `json:"host"`
+	Spans []spanRecord `json:"spans"`
 }
 
-type entryRecord struct {
-	Time time.Time `json:"time"`
-	Text string    `json:"text"`
+type spanRecord struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to,omitzero"`
+}
+
+type horizonRecord struct {
+	Forgotten time.Time `json:"forgotten,omitzero"`
+	Alive     time.Time `json:"alive,omitzero"`
 }
 
 func encode(memory models.Memory) (map[string][]byte, error) {
@@ -113,15 +106,17 @@ func encode(memory models.Memory) (map[string][]byte, error) {
 		put(hostPrefix + h.Name)(json.Marshal(record))
 	}
 	for _, i := range memory.Incidents {
-		record := incidentRecord{
-			ID: i.ID, Kind: string(i.Kind), Link: fromLink(i.Link), Opened: i.Opened.UTC(), Closed: i.Closed.UTC(),
-			Loss: float64(i.Loss), Probed: i.Probed, Confidence: float64(i.Confidence), Drained: i.Drained, Action: i.Action,
-			Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
+		put(incidentKey(i.ID))(json.Marshal(fromIncident(i)))
+	}
+	for _, w := range memory.Watches {
+		record := watchRecord{Host: w.Host}
+		for _, span := range w.Spans {
+			record.Spans = append(record.Spans, spanRecord{From: span.From.UTC(), To: span.To.UTC()})
 		}
-		for _, entry := range i.History {
-			record.History = append(record.History, entryRecord{Time: entry.Time.UTC(), Text: entry.Text})
-		}
-		put(incidentKey(i.ID))(json.Marshal(record))
+		put(watchPrefix + w.Host)(json.Marshal(record))
+	}
+	if h := memory.Horizon; h != (models.Horizon{}) {
+		put(horizonKey)(json.Marshal(horizonRecord{Forgotten: h.Forgotten.UTC(), Alive: h.Alive.UTC()}))
 	}
 	return records, errors.Join(errs...)
 }
@@ -140,6 +135,15 @@ func decode(item Item, memory *models.Memory) error {
 	case strings.HasPrefix(item.Key, incidentPrefix):
 		i, err := decodeIncident(item.Value)
 		memory.Incidents = append(memory.Incidents, i)
+		return err
+	case strings.HasPrefix(item.Key, watchPrefix):
+		w, err := decodeWatch(item.Value)
+		memory.Watches = append(memory.Watches, w)
+		return err
+	case item.Key == horizonKey:
+		var record horizonRecord
+		err := json.Unmarshal(item.Value, &record)
+		memory.Horizon = models.Horizon(record)
 		return err
 	default:
 		return nil
@@ -168,16 +172,12 @@ func decodeHost(value []byte) (models.Host, error) {
 	return host, err
 }
 
-func decodeIncident(value []byte) (models.Incident, error) {
-	var r incidentRecord
-	err := json.Unmarshal(value, &r)
-	incident := models.Incident{
-		ID: r.ID, Kind: models.IncidentKind(r.Kind), Link: r.Link.link(), Opened: r.Opened, Closed: r.Closed,
-		Loss: models.Share(r.Loss), Probed: r.Probed, Confidence: models.Share(r.Confidence), Drained: r.Drained, Action: r.Action,
-		Evidence: models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.link()},
+func decodeWatch(value []byte) (models.Watch, error) {
+	var record watchRecord
+	err := json.Unmarshal(value, &record)
+	watch := models.Watch{Host: record.Host}
+	for _, span := range record.Spans {
+		watch.Spans = append(watch.Spans, models.Span(span))
 	}
-	for _, entry := range r.History {
-		incident.History = append(incident.History, models.Entry(entry))
-	}
-	return incident, err
+	return watch, err
 }

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -11,69 +12,95 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
+// loopHops is how many more hops than its path has a probe must have made to be
+// going round, and not merely a long way.
+const loopHops = 4
+
+// A Sample is a copy of a probe, read.
+type Sample struct {
+	models.Copy
+	Probe probe.Probe
+	// Changed says that the bytes in the copy are not those that were sent.
+	Changed bool
+}
+
 // Copy learns from a switch's copy of a probe. If the copy contradicts the
 // lane's path, the lane starts over, and Copy returns the id that it had: what
 // was concluded from that is void. astray says that the copy fits no shortest
 // path of the cabling at all.
-func (s *Lanes) Copy(node fabric.NodeID, c models.Copy, p probe.Probe, now time.Time) (void models.LaneID, astray bool) {
+func (s *Lanes) Copy(node fabric.NodeID, c *Sample, now time.Time) (void models.LaneID, astray bool) {
 	s.witness(node, now).lastCopy = now
-	l := s.byID[p.Lane]
+	l := s.byID[c.Probe.Lane]
 	if l == nil || l.flow != c.Flow {
 		return 0, false
 	}
-	i, in, out, onRoute := s.place(l, node, c)
-	if l.strayed {
-		return 0, !onRoute
+	// An earlier copy might be from the last time that the lane was coloured.
+	if l.told.Coloured && now.Sub(l.colouredAt) > s.config.Timeout {
+		l.colouredFrom = min(l.colouredFrom, c.Probe.Seq)
 	}
-	if !onRoute {
-		l.strayed = true
+	i, in, out := s.place(l, node, &c.Copy)
+	if made := probe.HopLimit - int(c.HopLimit); c.Drop == models.DropTTLExpired || c.HopLimit != 0 && made > i {
+		seen := sighting{looped: c.Drop == models.DropTTLExpired || made >= len(l.path)+loopHops}
+		if out != fabric.NoLink && l.path[i].link == out {
+			seen.hops = 1 << i
+		}
+		l.sight(c.Probe.Seq, seen)
+		return 0, false
+	}
+
+	wasLocated, refused := l.located(), c.Drop != models.NotDropped
+	if in != fabric.NoLink && !s.learn(l, i-1, in) || in != fabric.NoLink && out != fabric.NoLink && !s.learn(l, i, out) {
+		s.suspend(l)
+		return c.Probe.Lane, false
+	}
+	if in == fabric.NoLink || out == fabric.NoLink && !refused {
+		if l.strayed != fabric.NoNode {
+			return 0, true
+		}
+		l.strayed = node
 		return l.id, true
 	}
 
-	wasLocated := l.located()
-	if !l.learn(i-1, in) || out != fabric.NoLink && !l.learn(i, out) {
-		s.suspend(l)
-		return p.Lane, false
+	seen := sighting{refusedAt: node + 1}
+	if !refused {
+		seen, l.path[i].diverted = sighting{hops: 1 << i}, c.Rule == models.RuleDivert
+		if c.Changed {
+			seen.changed = seen.hops
+		} else if !l.isLarge(c.Probe.Seq) {
+			seen.whole = seen.hops
+		}
 	}
-	// An earlier copy might be from the last time that the lane was coloured.
-	if l.told.Coloured && now.Sub(l.colouredAt) > s.config.Timeout {
-		l.colouredFrom = min(l.colouredFrom, p.Seq)
-	}
-	if out == fabric.NoLink {
-		l.sight(p.Seq, sighting{dropped: true})
-	} else {
-		l.path[i].diverted = c.Rule == models.RuleDivert
-		l.sight(p.Seq, sighting{hops: 1 << i})
-	}
-	if !wasLocated && l.possible == nil {
-		s.crossing, s.unbalanced = nil, true
-		s.refocus = s.refocus || len(s.focus.Watched) > 0
-		s.changed = append(s.changed, l)
+	l.sight(c.Probe.Seq, seen)
+	if !wasLocated && l.located() {
+		s.settle(l)
 	}
 	return 0, false
 }
 
-// place returns the hop that starts at a switch, and the links by which the
-// probe came and went; out is NoLink if it was dropped there.
-func (s *Lanes) place(l *lane, node fabric.NodeID, c models.Copy) (hop int, in, out fabric.LinkID, onRoute bool) {
+func (l *lane) isLarge(seq uint64) bool { return l.told.Large != 0 && probe.IsLarge(seq) }
+
+// place returns the hop that starts at a switch, and the links by which the probe
+// came and went. Either is NoLink unless it lies on a shortest path for the lane.
+func (s *Lanes) place(l *lane, node fabric.NodeID, c *models.Copy) (hop int, in, out fabric.LinkID) {
 	g, last := s.graph, len(l.path)-1
-	hop, in, out = last-s.routes.Distance(node, l.leaf), g.Numbered(node, c.In), fabric.NoLink
-	if hop < 1 || in == fabric.NoLink {
-		return 0, 0, 0, false
+	if hop = last - s.routes.Distance(node, l.leaf); hop < 1 {
+		return 0, fabric.NoLink, fabric.NoLink
 	}
-	in = g.Reverse(in)
-	if c.Drop == models.NotDropped {
-		if out = g.Numbered(node, c.Out); out == fabric.NoLink {
-			return 0, 0, 0, false
+	fitting := func(i int, link fabric.LinkID) fabric.LinkID {
+		switch {
+		case link == l.path[i].link:
+		case link == fabric.NoLink || i == 0 || i == last || !g.IsTrunk(link) || !s.routes.Leads(link, l.leaf):
+			return fabric.NoLink
 		}
+		return link
 	}
-	fits := func(i int, link fabric.LinkID) bool {
-		if i == 0 || i == last {
-			return link == l.path[i].link
-		}
-		return g.IsTrunk(link) && s.routes.Leads(link, l.leaf)
+	if in = g.Numbered(node, c.In); in != fabric.NoLink {
+		in = fitting(hop-1, g.Reverse(in))
 	}
-	return hop, in, out, fits(hop-1, in) && (out == fabric.NoLink || fits(hop, out))
+	if c.Drop != models.NotDropped {
+		return hop, in, fabric.NoLink
+	}
+	return hop, in, fitting(hop, g.Numbered(node, c.Out))
 }
 
 // An Outcome is a tally joined with the copies of its probes.
@@ -83,61 +110,168 @@ type Outcome struct {
 	// Arrived probes were all sent at about Since or later.
 	Arrived uint64
 	Since   time.Time
-	// Lost leaves out the probes that a switch says it dropped: no link lost those.
-	Lost []locate.Loss
+	Lost    []locate.Loss
 
 	lane *lane
 }
 
 // Crosses reports whether copies have shown the lane to cross a link.
-func (o Outcome) Crosses(link fabric.LinkID) bool { return o.lane.hopOf(link) >= 0 }
+func (o *Outcome) Crosses(link fabric.LinkID) bool { return o.lane.hopOf(link) >= 0 }
 
-// Survived returns the links that a lost probe got across.
-func (o Outcome) Survived(loss locate.Loss) []fabric.LinkID {
-	return o.Links[:max(0, slices.Index(o.Links, loss.Links[0]))]
+// In reports whether the lane is of the sort that a trial takes.
+func (o *Outcome) In(t *Trial) bool { return t.takes(o.lane) }
+
+// Large reports whether some of the lane's probes are large.
+func (o *Outcome) Large() bool { return o.lane.told.Large != 0 }
+
+// Track returns all that can lose the probes of an outcome's lane.
+func (s *Lanes) Track(o *Outcome, locator *locate.Locator) locate.Track {
+	if l := o.lane; l.track.IsZero() {
+		var causes []locate.Cause
+		for _, suspect := range s.suspects(l, o.Links, nil) {
+			causes = append(causes, suspect.Cause)
+		}
+		l.track = locator.Track(causes)
+	}
+	return o.lane.track
 }
 
 // Tally joins a host's tally with the copies. A copy clears the links before
 // it; a missing copy clears none. It returns false if the tally is for a lane
 // that has ended, or that the host does not receive.
-func (s *Lanes) Tally(host fabric.NodeID, tally models.Tally, now time.Time) (Outcome, bool) {
+func (s *Lanes) Tally(host fabric.NodeID, tally *models.Tally, now time.Time, o *Outcome) bool {
 	l := s.byID[tally.Lane]
-	if l == nil || s.graph.From(l.dst) != host {
-		return Outcome{}, false
+	if l == nil || l.receiver != host {
+		return false
 	}
-	if l.strayed {
+	*o = Outcome{Links: l.links(s.graph, s.routes), Arrived: tally.Arrived, Since: l.tallied, Lost: o.Lost[:0], lane: l}
+	for _, lost := range tally.Lost {
+		// Of a lane that has left the cabling, only a loop is sure to be a fault.
+		if seen := l.sightings[lost.Seq]; l.strayed == fabric.NoNode || seen.looped {
+			o.Lost = append(o.Lost, s.loss(l, lost, seen, now))
+		}
+	}
+	if l.strayed != fabric.NoNode && len(o.Lost) == 0 {
 		if now.Sub(l.tallied) > learningTime {
 			s.suspend(l) // to try again
 		}
-		return Outcome{}, false
+		return false
 	}
-	outcome := Outcome{Links: l.links(s.graph, s.routes), Arrived: tally.Arrived, Since: l.tallied, lane: l}
+
 	l.tallied = now.Add(-s.config.Timeout) // the host settles a probe that long after its sending
 	if tally.Delay > 0 {
 		l.delay = tally.Delay
 	}
-	for _, h := range l.path {
-		if h.link != fabric.NoLink {
-			s.probes[h.link] += tally.Arrived
+	for i := 0; i < len(o.Links) && l.located(); i++ {
+		s.probes[o.Links[i]] += tally.Arrived
+	}
+	if l.colouredFrom < tally.Through {
+		s.vouch(l, tally, now)
+	}
+	if l.sightings != nil {
+		if maps.DeleteFunc(l.sightings, func(seq uint64, _ sighting) bool { return seq < tally.Through }); len(l.sightings) == 0 && !l.told.Coloured {
+			l.sightings = nil
 		}
+	}
+	l.count(tally, now)
+	return true
+}
+
+// count keeps track of how the lane's latest probes fared.
+func (l *lane) count(tally *models.Tally, now time.Time) {
+	l.settled = tally.Through
+	if len(tally.Lost) == 0 {
+		l.clean += tally.Arrived
+	} else {
+		last := tally.Lost[len(tally.Lost)-1].Seq
+		l.clean, l.lostAt = min(tally.Arrived, tally.Through-min(last+1, tally.Through)), now
+	}
+	if tally.Arrived == 0 {
+		return
+	}
+	l.arrivedThrough, l.dark, l.explained = tally.Through, nil, false
+	for _, lost := range slices.Backward(tally.Lost) {
+		if lost.Seq+1 == l.arrivedThrough {
+			l.arrivedThrough--
+		}
+	}
+}
+
+// loss works out what can have befallen one probe.
+func (s *Lanes) loss(l *lane, lost models.Loss, seen sighting, now time.Time) locate.Loss {
+	loss := locate.Loss{Time: now.Add(-lost.Age), Lane: l.id, Seq: lost.Seq, LastSeen: fabric.NoLink}
+	coloured := seen != (sighting{}) || lost.Seq >= l.colouredFrom
+	count := func(is bool) uint64 {
+		if is {
+			return 1
+		}
+		return 0
+	}
+	loss.Symptoms = locate.Symptoms{
+		Lost: 1, Large: count(l.isLarge(lost.Seq)), Changed: count(lost.Changed),
+		Coloured: count(coloured), Looped: count(seen.looped), Refused: count(seen.refusedAt != 0),
 	}
 
-	for _, lost := range tally.Lost {
-		seen := l.sightings[lost.Seq]
-		if seen.dropped {
-			continue
+	// A switch that says what it did needs no link to share the blame.
+	if culprit := max(seen.refusedAt-1, l.strayed); culprit != fabric.NoNode {
+		loss.Suspects = []locate.Suspect{
+			{Cause: locate.Cause{Scope: locate.Switch, Node: culprit}, Doubt: 1},
+			{Cause: locate.Cause{Scope: locate.Route, Node: culprit, Prefix: l.prefix}, Doubt: 1},
 		}
-		loss := locate.Loss{Time: now.Add(-lost.Age), Lane: l.id, Seq: lost.Seq, Links: outcome.Links, LastSeen: fabric.NoLink}
-		if last := seen.lastHop(); last > 0 {
-			loss.Links, loss.LastSeen = l.linksFrom(last, s.graph, s.routes), l.path[last].link
-		}
-		if seen.hops != 0 || lost.Seq >= l.colouredFrom {
-			loss.Doubts = s.doubts(loss.Links, loss.Time, now)
-		}
-		outcome.Lost = append(outcome.Lost, loss)
+		return loss
 	}
-	s.vouch(l, tally, now)
-	l.settled = tally.Through
-	maps.DeleteFunc(l.sightings, func(seq uint64, _ sighting) bool { return seq < tally.Through })
-	return outcome, true
+
+	first, end := lastHop(seen.hops), len(l.path)
+	var doubts []float64
+	switch {
+	case lost.Changed:
+		if seen.changed != 0 {
+			end = bits.TrailingZeros64(seen.changed)
+		}
+		first = lastHop(seen.whole & (1<<end - 1))
+	case seen.looped && seen.hops != 0:
+		end = first + 1
+	}
+	links := l.linksBetween(first, end, s.graph, s.routes)
+	if coloured && !lost.Changed && !seen.looped {
+		doubts = s.doubts(links, loss.Time, now)
+	}
+	if loss.Suspects = s.suspects(l, links, doubts); first > 0 {
+		loss.LastSeen = links[0]
+	}
+	if lost.Changed || seen.looped { // a queue drops a packet, or leaves it as it is
+		loss.Suspects = slices.DeleteFunc(loss.Suspects, func(suspect locate.Suspect) bool { return suspect.Scope == locate.Queue })
+	}
+	return loss
+}
+
+// suspects lists what can lose a lane's probe that has set out on the first of the
+// links. Each link leads to a switch, which looks up a route and queues the probe
+// before it makes a copy. doubts, if any, run parallel to the links.
+func (s *Lanes) suspects(l *lane, links []fabric.LinkID, doubts []float64) []locate.Suspect {
+	g := s.graph
+	suspects := make([]locate.Suspect, 0, 4*len(links))
+	reached := map[fabric.NodeID]float64{}
+	add := func(cause locate.Cause, doubt float64) {
+		suspects = append(suspects, locate.Suspect{Cause: cause, Doubt: doubt})
+	}
+	if from := g.From(links[0]); !g.Nodes[from].IsHost {
+		add(locate.Cause{Scope: locate.Switch, Node: from}, 1) // it may lose a packet after copying it
+	}
+	for i, link := range links {
+		doubt := 1.0
+		if doubts != nil {
+			doubt = doubts[i]
+		}
+		if before, queued := reached[g.From(link)]; queued {
+			add(locate.Cause{Scope: locate.Queue, Link: link}, before)
+		}
+		add(locate.Cause{Scope: locate.Wire, Link: link}, doubt)
+		if _, listed := reached[g.To(link)]; !listed && !g.Nodes[g.To(link)].IsHost {
+			reached[g.To(link)] = doubt
+			add(locate.Cause{Scope: locate.Switch, Node: g.To(link)}, doubt)
+			add(locate.Cause{Scope: locate.Route, Node: g.To(link), Prefix: l.prefix}, doubt)
+		}
+	}
+	return suspects
 }

@@ -5,10 +5,12 @@ package evidence
 import (
 	"math"
 	"math/bits"
+	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
 )
@@ -16,11 +18,30 @@ import (
 // maxSightings bounds the probes of one lane whose copies wait for a tally.
 const maxSightings = 1 << 12
 
+// A role is what a lane is for.
+type role uint8
+
+const (
+	// A mesh lane joins two NICs that always probe each other, wherever it hashes.
+	mesh role = iota
+	// A scout is slow and short-lived. It tries a prefix and a new 5-tuple.
+	scout
+	// A cover lane is pinned across links that the mesh leaves in doubt.
+	cover
+	// A trial lane is pinned across a faulty or a doubtful link.
+	trial
+	// A specimen repeats a 5-tuple that has been seen to fail.
+	specimen
+)
+
+type pair struct{ src, dst fabric.LinkID }
+
 // A route is what makes a lane the one that it is.
 type route struct {
-	// src and dst are NICs.
-	src, dst fabric.LinkID
-	flow     models.Flow
+	// The pair are NICs.
+	pair
+	role role
+	flow models.Flow
 	// pins are the trunks that a pinned lane is meant to cross, for the sake of
 	// target. A lane without them goes where the switches hash it.
 	pins   []fabric.LinkID
@@ -31,27 +52,46 @@ type route struct {
 // suspends it, and it resumes under a new id once the write has landed, so no
 // report or copy can ever straddle a change.
 type lane struct {
-	route
-	id   models.LaneID // 0 while suspended
-	leaf fabric.LeafID
-
-	// path has a hop for each link from NIC to NIC. possible caches links().
-	path     []hop
+	id models.LaneID // 0 while suspended
+	// receiver is the host of dst.
+	receiver fabric.NodeID
+	// unknown counts the hops that no copy has shown.
+	unknown int
+	// possible and track cache what follows from the path.
 	possible []fabric.LinkID
-	// strayed is set if a switch sent the lane off the shortest paths.
-	strayed bool
+	track    locate.Track
+	// tallied is about when the last settled probe was sent, and settled is the
+	// next sequence number. All from arrivedThrough on were lost.
+	tallied                 time.Time
+	settled, arrivedThrough uint64
+	// clean counts the arrivals since the last loss.
+	clean uint64
+	delay time.Duration
 	// sightings holds, by sequence number, what copies showed of each probe.
 	sightings map[uint64]sighting
 	// The lane was last told to colour its probes at colouredAt, and a copy shows
-	// that it has done so from colouredFrom on. settled is how far it is tallied.
-	colouredAt            time.Time
-	colouredFrom, settled uint64
+	// that it has done so from colouredFrom on.
+	colouredFrom uint64
+	colouredAt   time.Time
+	// strayed is the switch that sent the lane off the shortest paths, or NoNode.
+	strayed fabric.NodeID
+	dark    *darkness
+	// explained is set while the lane is dark in a hole that has an incident.
+	explained bool
 
+	route
+	leaf   fabric.LeafID
+	prefix netip.Prefix
+	// path has a hop for each link from NIC to NIC.
+	path            []hop
+	started, lostAt time.Time
+	removed         bool
+
+	// learning is set while the lane is coloured to show its path.
+	learning    bool
 	base, boost models.Rate
 	suspected   bool
 	told        models.Lane // what its hosts last heard
-	tallied     time.Time
-	delay       time.Duration
 }
 
 type hop struct {
@@ -61,28 +101,34 @@ type hop struct {
 }
 
 type sighting struct {
-	// hops has a bit for each hop that the probe was seen to start.
-	hops    uint64
-	dropped bool
+	// hops has a bit for each hop that the probe was seen to start. whole has those
+	// at which all of it was seen unchanged, and changed those at which it was not.
+	hops, whole, changed uint64
+	looped               bool
+	// refusedAt is one more than the switch that had no route for it.
+	refusedAt fabric.NodeID
 }
 
 func (s sighting) startedHop(i int) bool { return s.hops>>i&1 != 0 }
 
-// lastHop is 0, the sender's own link, if no copy came.
-func (s sighting) lastHop() int { return max(0, bits.Len64(s.hops)-1) }
+// lastHop is 0, the sender's own link, for no hops.
+func lastHop(hops uint64) int { return max(0, bits.Len64(hops)-1) }
 
 // start forgets the old path. The cabling alone gives the first and last hop.
 func (l *lane) start(id models.LaneID, g *fabric.Graph, routes *steer.Routes, now time.Time) {
-	l.id, l.leaf = id, g.Nodes[g.To(l.dst)].Leaf
-	l.path = slices.Repeat([]hop{{link: fabric.NoLink, diverted: true}}, routes.Distance(g.To(l.src), l.leaf)+2)
+	leaf := g.To(l.dst)
+	*l = lane{
+		id: id, route: l.route, base: l.base, receiver: g.From(l.dst), leaf: g.Nodes[leaf].Leaf, prefix: g.PrefixOf(leaf, l.flow.Dst.Addr()),
+		started: now, tallied: now, colouredFrom: math.MaxUint64, strayed: fabric.NoNode,
+	}
+	l.unknown = routes.Distance(g.To(l.src), l.leaf)
+	l.path = slices.Repeat([]hop{{link: fabric.NoLink, diverted: true}}, l.unknown+2)
 	l.path[0], l.path[len(l.path)-1] = hop{link: l.src}, hop{link: g.Reverse(l.dst)}
-	l.possible, l.strayed, l.sightings, l.tallied = nil, false, nil, now
-	l.colouredFrom, l.settled = math.MaxUint64, 0
 }
 
-func (l *lane) located() bool {
-	return !slices.ContainsFunc(l.path, func(h hop) bool { return h.link == fabric.NoLink })
-}
+func (l *lane) located() bool { return l.unknown == 0 }
+
+func (l *lane) trunks() []hop { return l.path[1 : len(l.path)-1] }
 
 // hopOf returns the hop at which the lane is known to cross a link, or -1.
 func (l *lane) hopOf(link fabric.LinkID) int {
@@ -92,17 +138,18 @@ func (l *lane) hopOf(link fabric.LinkID) int {
 // links returns every link that the lane may cross.
 func (l *lane) links(g *fabric.Graph, routes *steer.Routes) []fabric.LinkID {
 	if l.possible == nil {
-		l.possible = l.linksFrom(0, g, routes)
+		l.possible = l.linksBetween(0, len(l.path), g, routes)
 	}
 	return l.possible
 }
 
-// linksFrom returns the links that the lane may cross from a hop on, in order.
-// Where no copy has shown a hop, that is every link that could be it.
-func (l *lane) linksFrom(first int, g *fabric.Graph, routes *steer.Routes) []fabric.LinkID {
-	var links []fabric.LinkID
+// linksBetween returns the links that the lane may cross from one known hop up to
+// another, in order. Where no copy has shown a hop, that is every link that could
+// be it.
+func (l *lane) linksBetween(first, end int, g *fabric.Graph, routes *steer.Routes) []fabric.LinkID {
+	links := make([]fabric.LinkID, 0, end-first)
 	var reached []fabric.NodeID
-	for _, h := range l.path[first:] {
+	for _, h := range l.path[first:end] {
 		start := len(links)
 		if h.link != fabric.NoLink {
 			links = append(links, h.link)
@@ -110,6 +157,9 @@ func (l *lane) linksFrom(first int, g *fabric.Graph, routes *steer.Routes) []fab
 			for _, node := range reached {
 				links = append(links, routes.Next(node, l.leaf)...)
 			}
+		}
+		if l.located() {
+			continue
 		}
 		reached = reached[:0]
 		for _, link := range links[start:] {
@@ -121,31 +171,38 @@ func (l *lane) linksFrom(first int, g *fabric.Graph, routes *steer.Routes) []fab
 	return links
 }
 
-// learn records a hop, and reports whether that agrees with what was known.
-func (l *lane) learn(i int, link fabric.LinkID) bool {
-	if l.path[i].link == fabric.NoLink {
-		l.path[i].link, l.possible = link, nil
-	}
-	return l.path[i].link == link
-}
-
 func (l *lane) sight(seq uint64, s sighting) {
 	if l.sightings == nil || len(l.sightings) >= maxSightings {
 		l.sightings = map[uint64]sighting{}
 	}
 	old := l.sightings[seq]
-	l.sightings[seq] = sighting{hops: old.hops | s.hops, dropped: old.dropped || s.dropped}
+	l.sightings[seq] = sighting{
+		hops: old.hops | s.hops, whole: old.whole | s.whole, changed: old.changed | s.changed,
+		looped: old.looped || s.looped, refusedAt: max(old.refusedAt, s.refusedAt),
+	}
 }
 
 // movedBy reports whether a change of one switch's next hops for the lane's leaf
 // can put the lane on another path.
-func (l *lane) movedBy(node fabric.NodeID, old, next *steer.Hops, g *fabric.Graph, routes *steer.Routes) bool {
-	if !l.located() {
-		return slices.ContainsFunc(l.links(g, routes), func(link fabric.LinkID) bool { return g.From(link) == node })
-	}
-	i := slices.IndexFunc(l.path, func(h hop) bool { return g.From(h.link) == node })
-	if i < 0 || l.pins != nil && l.hopOf(l.target) >= 0 {
+func (l *lane) movedBy(node fabric.NodeID, old, next *steer.Hops, g *fabric.Graph) bool {
+	i := slices.IndexFunc(l.path, func(h hop) bool { return h.link != fabric.NoLink && g.From(h.link) == node })
+	switch {
+	case l.pins != nil && l.hopOf(l.target) >= 0:
 		return false
+	case i < 0:
+		return true
 	}
 	return !old.SameLinks(next) || !next.Uses(l.path[i].link) || l.path[i].diverted && old.Weights != nil
+}
+
+// silent reports whether the lane's receiver has stopped reporting on it.
+func (l *lane) silent(now time.Time) bool {
+	silence := now.Sub(l.tallied)
+	return silence > learningTime && silence.Seconds()*float64(l.told.Rate) > 3
+}
+
+// trunkLinks is for a lane that is located.
+func (l *lane) trunkLinks(s *Lanes) []fabric.LinkID {
+	links := l.links(s.graph, s.routes)
+	return links[1 : len(links)-1]
 }

@@ -1,12 +1,11 @@
 package evidence
 
 import (
-	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
 )
@@ -15,10 +14,21 @@ import (
 type Config struct {
 	// Port is where probes are sent. Lanes send from the ports above it.
 	Port uint16
-	// Rate is what each link between switches should carry.
-	Rate models.Rate
 	// Timeout is how long hosts wait for a probe.
 	Timeout time.Duration
+	// Large is the size of large probes, between NICs whose MTU allows it.
+	Large uint16
+
+	// Rate is what each link between switches carries when all is well.
+	Rate models.Rate
+	// The fabric may add Burst to that, or BurstShare of all its steady probes if
+	// that is more, and any one link LinkBurst.
+	Burst, LinkBurst models.Rate
+	BurstShare       models.Share
+	// MirrorRate bounds the coloured probes that pass one switch.
+	MirrorRate models.Rate
+	// PathsOnly colours a lane to learn its path, and never for a suspect.
+	PathsOnly bool
 }
 
 // Lanes are all the lanes of the fabric.
@@ -29,24 +39,33 @@ type Lanes struct {
 
 	all    []*lane
 	byID   map[models.LaneID]*lane
+	byFlow map[models.Flow]*lane
 	lastID models.LaneID
-	// crossing holds the running lanes by the links that they may cross. It is
-	// nil when it has to be worked out again.
-	crossing map[fabric.LinkID][]*lane
+	// crossing holds, by link, the running lanes that are known to cross it, and
+	// probes counts those that have. unlocated lanes may cross others too; it may
+	// list some that have since been located or suspended.
+	crossing  [][]*lane
+	probes    []uint64
+	unlocated []*lane
+	// waiting lanes are new or suspended.
+	waiting []*lane
+	dark    []*lane
 
-	suspended   int
-	lastResumed time.Time
-	// lastSpread is when hashed lanes were last added.
-	lastSpread  time.Time
-	unbalanced  bool
-	nextBalance time.Time
-	focus       Focus
-	refocus     bool
-	boosted     []*lane
+	scouting     map[fabric.NodeID]*scouting
+	nextRotation time.Time
+	// lastSpread is when mesh lanes were last added.
+	lastSpread time.Time
+	// uncovered is set if lanes have moved since they were last covered.
+	uncovered bool
+	covered   time.Time
+
+	trouble Trouble
+	leads   []locate.Lead
+	rates   rates
+	copiers map[[2]fabric.NodeID][]copier
 
 	changed   []*lane
 	plans     map[string]*models.ProbePlan
-	probes    map[fabric.LinkID]uint64
 	witnesses map[fabric.NodeID]*witness
 }
 
@@ -54,33 +73,41 @@ type Lanes struct {
 // still under way from an earlier controller match no lane.
 func New(config Config, g *fabric.Graph, now time.Time) *Lanes {
 	return &Lanes{
-		config: config, graph: g, lastID: models.LaneID(now.UnixNano()),
-		byID: map[models.LaneID]*lane{}, plans: map[string]*models.ProbePlan{}, probes: map[fabric.LinkID]uint64{},
-		witnesses: map[fabric.NodeID]*witness{},
+		config: config, graph: g, lastID: models.LaneID(now.UnixNano()), nextRotation: now.Add(2 * rotationInterval),
+		byID: map[models.LaneID]*lane{}, byFlow: map[models.Flow]*lane{}, scouting: map[fabric.NodeID]*scouting{},
+		plans: map[string]*models.ProbePlan{}, witnesses: map[fabric.NodeID]*witness{},
 	}
 }
 
 // Reroute switches to new routes after the given ports were recabled, and
 // suspends the lanes whose paths no longer fit.
 func (s *Lanes) Reroute(routes *steer.Routes, recabled []fabric.LinkID) {
-	changed := map[fabric.LinkID]bool{}
+	g, changed := s.graph, map[fabric.LinkID]bool{}
 	for _, link := range recabled {
 		changed[link] = true
 	}
-	s.routes = routes
-	s.suspendIf(func(l *lane) bool {
-		if !l.located() || slices.ContainsFunc(l.path, func(h hop) bool { return changed[h.link] }) {
-			return true
-		}
-		return routes.Distance(s.graph.To(l.src), l.leaf) != len(l.path)-2
+	s.routes, s.copiers, s.uncovered = routes, map[[2]fabric.NodeID][]copier{}, true
+	more := len(g.Ports) - len(s.crossing)
+	s.crossing, s.probes = append(s.crossing, make([][]*lane, more)...), append(s.probes, make([]uint64, more)...)
+
+	s.removeIf(func(l *lane) bool {
+		return changed[l.src] || changed[l.dst] || !s.joins(l.pair) || slices.ContainsFunc(l.pins, func(link fabric.LinkID) bool {
+			return changed[link] || !routes.Leads(link, g.Nodes[g.To(l.dst)].Leaf)
+		})
 	})
+	for _, l := range s.all {
+		if l.id != 0 && (!l.located() || slices.ContainsFunc(l.path, func(h hop) bool { return changed[h.link] }) ||
+			routes.Distance(g.To(l.src), l.leaf) != len(l.path)-2 || l.prefix != g.PrefixOf(g.To(l.dst), l.flow.Dst.Addr())) {
+			s.suspend(l)
+		}
+	}
 }
 
 // Move suspends the lanes that a change of a switch's row can move.
 func (s *Lanes) Move(node fabric.NodeID, old, next steer.Row) {
-	for _, l := range s.through(node) {
+	for _, l := range s.mayPass(node) {
 		before, after := old.At(l.leaf), next.At(l.leaf)
-		if l.id != 0 && !before.Equal(after) && l.movedBy(node, before, after, s.graph, s.routes) {
+		if l.id != 0 && !before.Equal(after) && l.movedBy(node, before, after, s.graph) {
 			s.suspend(l)
 		}
 	}
@@ -88,7 +115,7 @@ func (s *Lanes) Move(node fabric.NodeID, old, next steer.Row) {
 
 // Unsettle suspends the lanes through a switch whose tables changed unasked.
 func (s *Lanes) Unsettle(node fabric.NodeID) {
-	for _, l := range s.through(node) {
+	for _, l := range s.mayPass(node) {
 		s.suspend(l)
 	}
 }
@@ -98,59 +125,70 @@ func (s *Lanes) Drop(host fabric.NodeID) {
 	s.removeIf(func(l *lane) bool { return s.graph.From(l.src) == host || s.graph.From(l.dst) == host })
 }
 
+// across returns the running lanes that are known to cross a link. It is not a copy.
+func (s *Lanes) across(link fabric.LinkID) []*lane {
+	if int(link) >= len(s.crossing) {
+		return nil
+	}
+	return s.crossing[link]
+}
+
+// through returns the running lanes that are known to reach a switch.
 func (s *Lanes) through(node fabric.NodeID) []*lane {
 	var lanes []*lane
-	for _, link := range s.graph.Nodes[node].Ports {
-		lanes = append(lanes, s.index()[link]...)
+	for _, link := range s.graph.Inlets(node) {
+		lanes = append(lanes, s.across(link)...)
 	}
 	return lanes
 }
 
-// index may list lanes that have since been suspended.
-func (s *Lanes) index() map[fabric.LinkID][]*lane {
-	if s.crossing == nil {
-		s.crossing = map[fabric.LinkID][]*lane{}
-		for _, l := range s.all {
-			if l.id != 0 {
-				for _, link := range l.links(s.graph, s.routes) {
-					s.crossing[link] = append(s.crossing[link], l)
-				}
-			}
+// mayPass adds those that may, and can list a lane twice.
+func (s *Lanes) mayPass(node fabric.NodeID) []*lane {
+	lanes := s.through(node)
+	for _, l := range s.unlocated {
+		if l.id != 0 && slices.ContainsFunc(l.links(s.graph, s.routes), func(link fabric.LinkID) bool { return s.graph.From(link) == node }) {
+			lanes = append(lanes, l)
 		}
 	}
-	return s.crossing
+	return lanes
 }
 
-// across returns the running lanes that copies have shown to cross a link.
-func (s *Lanes) across(link fabric.LinkID) []*lane {
-	return slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || l.hopOf(link) < 0 })
+// learn records a hop, and reports whether that agrees with what was known.
+func (s *Lanes) learn(l *lane, i int, link fabric.LinkID) bool {
+	if l.path[i].link == fabric.NoLink {
+		l.path[i].link, l.possible, l.track = link, nil, locate.Track{}
+		l.unknown--
+		s.crossing[link] = append(s.crossing[link], l)
+		s.rates.refocus = s.rates.refocus || s.trouble.Faulty[link]
+	}
+	return l.path[i].link == link
 }
 
 func (s *Lanes) add(r route) {
-	s.all = append(s.all, &lane{route: r})
-	s.suspended++
+	l := &lane{route: r}
+	s.all, s.waiting, s.byFlow[r.flow] = append(s.all, l), append(s.waiting, l), l
 }
 
-func (s *Lanes) suspendIf(moved func(*lane) bool) {
-	for _, l := range s.all {
-		if l.id != 0 && moved(l) {
-			s.suspend(l)
-		}
-	}
-	s.crossing = nil
-}
-
+// suspend stops a lane whose path may change, and with it what the lanes cover.
 func (s *Lanes) suspend(l *lane) {
-	if l.id == 0 {
-		return
+	if l.id != 0 {
+		s.stop(l)
+		s.uncovered, s.rates.unbalanced = true, true
 	}
+}
+
+func (s *Lanes) stop(l *lane) {
 	if l.told.ID == l.id {
 		s.tell(l, func(plan *models.ProbePlan) { plan.Remove = append(plan.Remove, l.id) })
 	}
+	for _, h := range l.path {
+		if h.link != fabric.NoLink {
+			s.crossing[h.link] = slices.DeleteFunc(s.crossing[h.link], func(other *lane) bool { return other == l })
+		}
+	}
 	delete(s.byID, l.id)
-	l.id = 0
-	s.suspended++
-	s.unbalanced, s.refocus = true, true
+	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.suspected
+	l.id, l.dark, s.waiting = 0, nil, append(s.waiting, l)
 }
 
 func (s *Lanes) removeIf(doomed func(*lane) bool) {
@@ -158,81 +196,60 @@ func (s *Lanes) removeIf(doomed func(*lane) bool) {
 		if !doomed(l) {
 			return false
 		}
-		s.suspend(l)
-		s.suspended--
+		if l.role != scout {
+			s.suspend(l)
+		} else if l.id != 0 {
+			s.stop(l)
+		}
+		l.removed = true
+		delete(s.byFlow, l.flow)
 		return true
 	})
 }
 
-// Resume starts the lanes that are new or suspended. Call it only when no write
-// is under way, and after Spread and Pin have seen the latest cabling.
+// Resume starts the lanes that are new or suspended, as far as the switches have
+// copies to spare for showing their paths. Call it only when no write is under
+// way, and after Spread and Pin have seen the latest cabling.
 func (s *Lanes) Resume(now time.Time) {
-	if s.suspended == 0 {
+	s.giveUpLearning(now)
+	if len(s.waiting) == 0 {
 		return
 	}
-	for _, l := range s.all {
-		if l.id == 0 {
-			s.lastID++
-			l.start(s.lastID, s.graph, s.routes, now)
-			s.byID[l.id] = l
-			s.changed = append(s.changed, l)
+	// Those that test a faulty link go first.
+	slices.SortStableFunc(s.waiting, func(a, b *lane) int { return int(max(b.role, cover)) - int(max(a.role, cover)) })
+	mirror := s.mirrorLoad()
+	s.waiting = slices.DeleteFunc(s.waiting, func(l *lane) bool {
+		if l.removed {
+			return true
 		}
-	}
-	s.suspended, s.lastResumed, s.crossing = 0, now, nil
-	s.unbalanced, s.nextBalance, s.refocus = true, now, true
-}
-
-// Plans returns what the hosts have yet to hear.
-func (s *Lanes) Plans(now time.Time) []models.ProbePlan {
-	if s.unbalanced && !now.Before(s.nextBalance) {
-		s.balance()
-		s.unbalanced, s.nextBalance = false, now.Add(balanceInterval)
-	}
-	if s.refocus {
-		s.boost()
-		s.refocus = false
-	}
-	for _, l := range s.changed {
-		if spec := s.spec(l); l.id != 0 && worthTelling(l.told, spec) {
-			if l.told.ID != spec.ID || l.told.Coloured != spec.Coloured {
-				l.colouredAt, l.colouredFrom = now, math.MaxUint64
-			}
-			l.told = spec
-			s.tell(l, func(plan *models.ProbePlan) { plan.Set = append(plan.Set, spec) })
+		learning := s.graph.To(l.src) != s.graph.To(l.dst)
+		if learning && !mirror.admit(s.copiersBetween(l.pair), s.learningRate()) {
+			return false
 		}
-	}
-	s.changed = s.changed[:0]
-
-	var plans []models.ProbePlan
-	for _, host := range slices.Sorted(maps.Keys(s.plans)) {
-		plans = append(plans, *s.plans[host])
-	}
-	clear(s.plans)
-	return plans
-}
-
-// spec colours a lane to learn its path, and while it crosses a suspect.
-func (s *Lanes) spec(l *lane) models.Lane {
-	return models.Lane{
-		ID: l.id, From: s.graph.PortName(l.src), To: s.graph.PortName(l.dst), Flow: l.flow,
-		Rate: l.base + l.boost, Coloured: l.suspected || !l.located(),
-	}
-}
-
-func worthTelling(told, spec models.Lane) bool {
-	const tolerance = 0.05
-	return told.ID != spec.ID || told.Coloured != spec.Coloured ||
-		spec.Rate > told.Rate*(1+tolerance) || spec.Rate < told.Rate*(1-tolerance)
-}
-
-func (s *Lanes) tell(l *lane, write func(*models.ProbePlan)) {
-	for _, node := range slices.Compact([]fabric.NodeID{s.graph.From(l.src), s.graph.From(l.dst)}) {
-		host := s.graph.Nodes[node].Name
-		if s.plans[host] == nil {
-			s.plans[host] = &models.ProbePlan{Host: host}
+		s.lastID++
+		l.start(s.lastID, s.graph, s.routes, now)
+		s.byID[l.id], s.changed, l.learning = l, append(s.changed, l), learning
+		for _, end := range []hop{l.path[0], l.path[len(l.path)-1]} {
+			s.crossing[end.link] = append(s.crossing[end.link], l)
 		}
-		write(s.plans[host])
-	}
+		if learning {
+			s.unlocated = append(s.unlocated, l)
+		} else {
+			s.settle(l)
+		}
+		return true
+	})
+}
+
+// giveUpLearning uncolours the lanes whose copies do not come. They probe all the
+// same, and rotation tries them again.
+func (s *Lanes) giveUpLearning(now time.Time) {
+	s.unlocated = slices.DeleteFunc(s.unlocated, func(l *lane) bool {
+		if l.id != 0 && l.learning && now.Sub(l.started) > learningTime {
+			s.settle(l)
+		}
+		return l.id == 0 || l.located()
+	})
 }
 
 // Count returns the number of lanes, and of those whose whole path is known.
@@ -245,13 +262,27 @@ func (s *Lanes) Count() (lanes, located int) {
 	return len(s.all), located
 }
 
+// Flows returns the 5-tuples of those of the lanes that still run.
+func (s *Lanes) Flows(ids []models.LaneID) []models.Flow {
+	var flows []models.Flow
+	for _, id := range ids {
+		if l := s.byID[id]; l != nil {
+			flows = append(flows, l.flow)
+		}
+	}
+	return flows
+}
+
 // Health fills in what the lanes say about a link. A lane whose host has stopped
 // reporting watches nothing.
 func (s *Lanes) Health(link fabric.LinkID, now time.Time) models.LinkHealth {
-	health := models.LinkHealth{Link: s.graph.Name(link), Probes: s.probes[link]}
+	health := models.LinkHealth{Link: s.graph.Name(link)}
+	if int(link) < len(s.probes) {
+		health.Probes = s.probes[link]
+	}
 	var timed time.Duration
 	for _, l := range s.across(link) {
-		if silence := now.Sub(l.tallied); silence > learningTime && silence.Seconds()*float64(l.told.Rate) > 3 {
+		if l.silent(now) {
 			continue
 		}
 		health.Lanes++
@@ -263,4 +294,20 @@ func (s *Lanes) Health(link fabric.LinkID, now time.Time) models.LinkHealth {
 	}
 	health.Delay /= max(1, timed)
 	return health
+}
+
+// UsualDelay returns the median one-way delay of the lanes, or zero if none is timed.
+func (s *Lanes) UsualDelay() time.Duration {
+	const sample = 101
+	var delays []time.Duration
+	for i := 0; i < len(s.all); i += 1 + len(s.all)/sample {
+		if l := s.all[i]; l.id != 0 && l.delay > 0 {
+			delays = append(delays, l.delay)
+		}
+	}
+	if len(delays) == 0 {
+		return 0
+	}
+	slices.Sort(delays)
+	return delays[len(delays)/2]
 }

@@ -1,9 +1,8 @@
 package evidence
 
 import (
-	"maps"
+	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
@@ -11,94 +10,161 @@ import (
 )
 
 const (
-	// pinnedPerLink lanes are pinned across a link that needs them.
-	pinnedPerLink = 3
-
-	// thin is the number of hashed lanes below which a link needs pinned ones.
-	thin = 2
-
-	// learningTime is how long agents get to attach, and lanes to show their
-	// paths, before links are taken for thinly covered.
-	learningTime = 3 * time.Second
+	// A trial pins lanesPerTrial lanes across its link, or one across each of
+	// several, up to maxPerTrial.
+	lanesPerTrial = 3
+	maxPerTrial   = 12
 
 	// maxPins bounds the pins of one switch, well within its table.
 	maxPins = 2048
 )
 
-// Trouble tells the pinned lanes what is wrong with the fabric.
+// A Trial asks for lanes that put a place to the test.
+type Trial struct {
+	// Lanes take part if they cross one of the Links, lead to the Prefix unless that
+	// is zero, and have one of the Flows if there are any.
+	Links  []fabric.LinkID
+	Prefix netip.Prefix
+	Flows  []models.Flow
+	// Shunned links are kept off where there is another way.
+	Shunned []fabric.LinkID
+	// Resting is set if the lanes need no more than the usual probes.
+	Resting bool
+}
+
+func (t *Trial) takes(l *lane) bool {
+	return (!t.Prefix.IsValid() || t.Prefix == l.prefix) && (len(t.Flows) == 0 || slices.Contains(t.Flows, l.flow))
+}
+
+// Trouble tells the lanes what is wrong with the fabric.
 type Trouble struct {
-	// Faulty links have an open incident. Each gets lanes of its own, which cross
-	// other faulty links only if there is no other way.
-	Faulty map[fabric.LinkID]bool
+	Trials []Trial
+	// Faulty links have an open incident. The lanes across an Opaque one can say
+	// nothing of any other.
+	Faulty, Opaque map[fabric.LinkID]bool
 	// Closed links are down, or lead to a switch that does not forward.
 	Closed map[fabric.LinkID]bool
 }
 
-// Settled reports whether the lanes have had their chance to show their paths.
-func (s *Lanes) Settled(now time.Time) bool {
-	if s.suspended > 0 || len(s.all) == 0 || now.Sub(s.lastSpread) < learningTime {
-		return false
+// Pin keeps lanes pinned for the trials. A drained link could not otherwise be
+// seen to recover.
+func (s *Lanes) Pin(trouble Trouble) {
+	s.trouble, s.rates.refocus, s.uncovered = trouble, true, true
+	var wanted []route
+	for _, t := range trouble.Trials {
+		if len(t.Flows) > 0 {
+			wanted = append(wanted, s.specimens(t)...)
+		} else {
+			wanted = append(wanted, s.trialRoutes(t)...)
+		}
 	}
-	return now.Sub(s.lastResumed) > learningTime || !slices.ContainsFunc(s.all, func(l *lane) bool { return !l.located() })
+
+	s.removeIf(func(l *lane) bool {
+		if l.role == cover {
+			return slices.ContainsFunc(s.plan(l), func(link fabric.LinkID) bool { return trouble.Closed[link] || trouble.Opaque[link] })
+		}
+		i := slices.IndexFunc(wanted, func(r route) bool {
+			return l.role >= trial && r.role == l.role && r.pair == l.pair && r.target == l.target && slices.Equal(r.pins, l.pins) &&
+				(r.role == specimen && r.flow == l.flow || r.role == trial && s.prefixOf(r) == s.prefixOf(l.route))
+		})
+		if i >= 0 {
+			wanted = slices.Delete(wanted, i, i+1)
+			return false
+		}
+		return l.role >= trial
+	})
+	load := s.pinLoad()
+	for _, r := range wanted {
+		if holder := s.byFlow[r.flow]; r.role == specimen && holder != nil {
+			s.removeIf(func(l *lane) bool { return l == holder })
+		}
+		s.addPinned(r, load)
+	}
 }
 
-// Thin lists the links between switches that too few hashed lanes cross.
-func (s *Lanes) Thin() []fabric.LinkID {
-	var links []fabric.LinkID
-	for _, node := range s.graph.Switches {
-		for _, link := range s.routes.Trunks(node) {
-			if len(slices.DeleteFunc(s.across(link), func(l *lane) bool { return l.pins != nil })) < thin {
-				links = append(links, link)
+func (s *Lanes) trialRoutes(t Trial) (routes []route) {
+	wanted := min(max(lanesPerTrial, len(t.Links)), maxPerTrial)
+	links := shuffled(t.Links, 0)
+	for turn := 0; turn < max(wanted, len(links)) && len(routes) < wanted && len(links) > 0; turn++ {
+		target := links[turn%len(links)]
+		if r, ok := s.wayAcross(search{Lanes: s, turn: turn, prefix: t.Prefix}, target, t.Shunned); ok {
+			ways := s.addressesOf(r.pair, t.Prefix)
+			r.role, r.flow = trial, models.Flow{Src: netip.AddrPortFrom(ways[turn%len(ways)][0], 0), Dst: netip.AddrPortFrom(ways[turn%len(ways)][1], 0)}
+			routes = append(routes, r)
+		}
+	}
+	return routes
+}
+
+// specimens pins each 5-tuple across the fault. One that cannot be pinned there
+// cannot be steered away either, and goes where it hashes.
+func (s *Lanes) specimens(t Trial) (routes []route) {
+	for _, flow := range t.Flows {
+		ends := pair{s.graph.NIC(flow.Src.Addr()), s.graph.NIC(flow.Dst.Addr())}
+		if ends.src == fabric.NoLink || ends.dst == fabric.NoLink || !s.joins(ends) || flow.Dst.Port() != s.config.Port {
+			continue
+		}
+		r := route{pair: ends, target: fabric.NoLink}
+		for _, target := range t.Links {
+			if pinned, ok := s.wayAcross(search{Lanes: s, ends: &ends}, target, nil); ok {
+				r = pinned
+				break
 			}
 		}
+		r.role, r.flow = specimen, flow
+		routes = append(routes, r)
 	}
-	return links
+	return routes
 }
 
-// Pin keeps lanes pinned across the faulty links, which could not otherwise be
-// seen to recover once drained, and across the thinly covered ones. It returns
-// the switches whose pins changed.
-func (s *Lanes) Pin(trouble Trouble, thinLinks []fabric.LinkID) []fabric.NodeID {
-	p := pinning{lanes: s, trouble: trouble, slots: map[pair]int{}, load: map[fabric.NodeID]int{}}
-	for _, link := range slices.Sorted(maps.Keys(trouble.Faulty)) {
-		if !p.cover(link, trouble.Faulty) {
-			p.cover(link, nil)
+// wayAcross keeps off the shunned and the faulty links as far as it can.
+func (s *Lanes) wayAcross(by search, target fabric.LinkID, shunned []fabric.LinkID) (route, bool) {
+	for _, by.barred = range []func(fabric.LinkID) bool{
+		func(link fabric.LinkID) bool { return s.trouble.Faulty[link] || slices.Contains(shunned, link) },
+		func(link fabric.LinkID) bool { return s.trouble.Opaque[link] },
+		func(fabric.LinkID) bool { return false },
+	} {
+		if r, ok := by.across(target); ok {
+			return r, true
 		}
 	}
-	for _, link := range thinLinks {
-		if !trouble.Faulty[link] {
-			p.cover(link, trouble.Faulty)
-		}
-	}
+	return route{}, false
+}
 
-	var touched []fabric.NodeID
-	touch := func(r route) {
-		for _, link := range r.pins {
-			touched = append(touched, s.graph.From(link))
+// plan returns the links that a pinned lane is meant to cross, from NIC to NIC.
+func (s *Lanes) plan(l *lane) []fabric.LinkID {
+	return slices.Concat([]fabric.LinkID{l.src}, l.pins, []fabric.LinkID{s.graph.Reverse(l.dst)})
+}
+
+func (s *Lanes) pinLoad() []int {
+	load := make([]int, len(s.graph.Switches))
+	for _, l := range s.all {
+		for _, link := range l.pins {
+			load[s.graph.From(link)]++
 		}
 	}
-	wanted := map[models.Flow]route{}
-	for _, r := range p.routes {
-		wanted[r.flow] = r
+	return load
+}
+
+// addPinned adds a lane if the switches and the guard allow it. Unless it is a
+// specimen, its flow gives only the addresses.
+func (s *Lanes) addPinned(r route, load []int) bool {
+	g := s.graph
+	full := func(link fabric.LinkID) bool { return load[g.From(link)] >= maxPins }
+	if slices.ContainsFunc(r.pins, full) || !guard.AllowsPins(s.routes, r.pins, g.Nodes[g.To(r.dst)].Leaf) {
+		return false
 	}
-	s.removeIf(func(l *lane) bool {
-		if l.pins == nil {
+	if r.role != specimen {
+		var ok bool
+		if r.flow, ok = s.freeFlow([][2]netip.Addr{{r.flow.Src.Addr(), r.flow.Dst.Addr()}}, 0, hashedPorts, pinnedPorts); !ok {
 			return false
 		}
-		if r := wanted[l.flow]; r.src == l.src && r.dst == l.dst && r.target == l.target && slices.Equal(r.pins, l.pins) {
-			delete(wanted, l.flow)
-			return false
-		}
-		touch(l.route)
-		return true
-	})
-	for _, r := range p.routes {
-		if _, missing := wanted[r.flow]; missing {
-			s.add(r)
-			touch(r)
-		}
 	}
-	return touched
+	for _, link := range r.pins {
+		load[g.From(link)]++
+	}
+	s.add(r)
+	return true
 }
 
 // Pins returns the probe pins of each switch.
@@ -113,126 +179,7 @@ func (s *Lanes) Pins() map[fabric.NodeID][]models.Pin {
 	return pins
 }
 
-// A pinning is one round of choosing pinned lanes.
-type pinning struct {
-	lanes   *Lanes
-	trouble Trouble
-	routes  []route
-	slots   map[pair]int
-	load    map[fabric.NodeID]int
-}
-
-// cover pins lanes across a link, by ways that differ where they can and that
-// keep off the shunned links. It reports whether it found any.
-func (p *pinning) cover(target fabric.LinkID, shunned map[fabric.LinkID]bool) bool {
-	s, before := p.lanes, len(p.routes)
-	if !s.graph.IsTrunk(target) || p.trouble.Closed[target] {
-		return false
-	}
-	var leaves []fabric.LeafID
-	for leaf := range s.routes.Leaves() {
-		if s.routes.Leads(target, leaf) {
-			leaves = append(leaves, leaf)
-		}
-	}
-	for variant := range pinnedPerLink {
-		for _, leaf := range rotate(leaves, variant+int(target)) {
-			w := walk{lanes: s, leaf: leaf, variant: variant, visited: map[fabric.NodeID]bool{},
-				barred: func(link fabric.LinkID) bool { return p.trouble.Closed[link] || shunned[link] }}
-			if r, ok := w.across(target); ok && p.admit(r, leaf, variant) {
-				break
-			}
-		}
-	}
-	return len(p.routes) > before
-}
-
-func (p *pinning) admit(r route, leaf fabric.LeafID, variant int) bool {
-	s, ends := p.lanes, pair{r.src, r.dst}
-	full := func(link fabric.LinkID) bool { return p.load[s.graph.From(link)] >= maxPins }
-	if p.slots[ends] >= pinnedPerPair || slices.ContainsFunc(r.pins, full) || !guard.AllowsPins(s.routes, r.pins, leaf) {
-		return false
-	}
-	var ok bool
-	if r.flow, ok = s.flow(ends, variant, maxPerPair+p.slots[ends]); !ok {
-		return false
-	}
-	p.slots[ends]++
-	for _, link := range r.pins {
-		p.load[s.graph.From(link)]++
-	}
-	p.routes = append(p.routes, r)
-	return true
-}
-
-// A walk searches the shortest paths to one leaf for a way from NIC to NIC.
-type walk struct {
-	lanes   *Lanes
-	leaf    fabric.LeafID
-	variant int
-	barred  func(fabric.LinkID) bool
-	visited map[fabric.NodeID]bool
-}
-
-func (w walk) across(target fabric.LinkID) (route, bool) {
-	g := w.lanes.graph
-	receivers := w.nics(g.Leaves[w.leaf], g.Reverse)
-	after, arrives := w.down(g.To(target))
-	before, senders := w.up(g.From(target))
-	if !arrives || len(receivers) == 0 || len(senders) == 0 {
-		return route{}, false
-	}
-	r := route{src: senders[0], dst: receivers[0], target: target, pins: slices.Concat(before, []fabric.LinkID{target}, after)}
-	if i := slices.IndexFunc(receivers, func(nic fabric.LinkID) bool { return g.From(nic) == g.From(r.src) }); i >= 0 {
-		r.dst = receivers[i]
-	}
-	return r, true
-}
-
-// nics lists a switch's NICs whose access link, as direction picks it, is open.
-func (w walk) nics(node fabric.NodeID, direction func(fabric.LinkID) fabric.LinkID) []fabric.LinkID {
-	nics := slices.DeleteFunc(w.lanes.nicsOn(node), func(nic fabric.LinkID) bool { return w.barred(direction(nic)) })
-	return rotate(nics, w.variant)
-}
-
-// down returns the links from a switch to the leaf.
-func (w walk) down(node fabric.NodeID) ([]fabric.LinkID, bool) {
-	g := w.lanes.graph
-	if node == g.Leaves[w.leaf] {
-		return nil, true
-	}
-	w.visited[node] = true
-	for _, link := range rotate(w.lanes.routes.Next(node, w.leaf), w.variant) {
-		if !w.barred(link) && !w.visited[g.To(link)] {
-			if rest, ok := w.down(g.To(link)); ok {
-				return append([]fabric.LinkID{link}, rest...), true
-			}
-		}
-	}
-	return nil, false
-}
-
-// up returns the links that lead to a switch from one with NICs, and those NICs.
-func (w walk) up(node fabric.NodeID) (links, senders []fabric.LinkID) {
-	g := w.lanes.graph
-	if senders := w.nics(node, func(nic fabric.LinkID) fabric.LinkID { return nic }); len(senders) > 0 {
-		return nil, senders
-	}
-	w.visited[node] = true
-	for _, trunk := range rotate(w.lanes.routes.Trunks(node), w.variant) {
-		link := g.Reverse(trunk)
-		if w.lanes.routes.Leads(link, w.leaf) && !w.barred(link) && !w.visited[g.From(link)] {
-			if links, senders := w.up(g.From(link)); senders != nil {
-				return append(links, link), senders
-			}
-		}
-	}
-	return nil, nil
-}
-
-func rotate[T fabric.LinkID | fabric.LeafID](ids []T, by int) []T {
-	if len(ids) == 0 {
-		return nil
-	}
-	return slices.Concat(ids[by%len(ids):], ids[:by%len(ids)])
+// Tests reports whether any lane, running or about to, takes part in a trial.
+func (s *Lanes) Tests(t Trial) bool {
+	return len(s.testers(t)) > 0 || slices.ContainsFunc(s.all, func(l *lane) bool { return l.role >= trial && slices.Contains(t.Links, l.target) })
 }

@@ -1,133 +1,137 @@
 package evidence
 
 import (
-	"slices"
+	"math"
 	"time"
 
-	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/models"
 )
 
 const (
-	balanceInterval = 250 * time.Millisecond
+	// Rates are fitted this soon after lanes have moved, and this often anyway, for
+	// the sake of rotation.
+	balanceInterval = 500 * time.Millisecond
+	refitInterval   = 15 * time.Second
 	balanceRounds   = 6
 
-	// boostedPerLink is the most lanes over which a link's extra probes are spread.
-	boostedPerLink = 12
-
-	// witnessShare is the part of a suspect's burst that goes past it.
-	witnessShare = 0.1
-
-	// recoveryFactor is how many times the usual rate a faulty link is given, if
-	// half of the budget allows.
-	recoveryFactor = 10
+	// tolerance is the change of a lane's rate that is worth telling its hosts.
+	tolerance = 0.03
 )
 
-// balance sets the lanes' rates so that each link between switches carries
-// about the configured one. It starts from an even spread over each leaf's
-// uplinks, and corrects that by the paths that copies have shown.
-func (s *Lanes) balance() {
-	g := s.graph
-	running := slices.DeleteFunc(slices.Clone(s.all), func(l *lane) bool { return l.id == 0 })
-	fromLeaf := map[fabric.NodeID]int{}
+type rates struct {
+	unbalanced bool
+	balanced   time.Time
+	// steady is the sum over all lanes.
+	steady models.Rate
+
+	refocus bool
+	boosted []*lane
+}
+
+// slowest is the rate of a scout, and the least of any lane.
+func (s *Lanes) slowest() models.Rate { return min(max(1, s.config.Rate/100), s.config.Rate/10) }
+
+// settle gives a lane that has shown its path, or will not, its steady rate. The
+// lanes that share a link with it make room.
+func (s *Lanes) settle(l *lane) {
+	if l.base == 0 {
+		l.base, s.rates.unbalanced = s.slowest(), s.rates.unbalanced || l.role != scout
+	}
+	l.learning, s.changed = false, append(s.changed, l)
+	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.role >= trial
+	if l.located() {
+		s.relieve(l)
+	}
+}
+
+// relieve slows the lanes on each of a lane's links that carries too much.
+func (s *Lanes) relieve(l *lane) {
+	for _, h := range l.trunks() {
+		var fixed, free models.Rate
+		for _, other := range s.crossing[h.link] {
+			if other.base > s.slowest() {
+				free += other.base
+			} else {
+				fixed += other.base
+			}
+		}
+		if fixed+free <= s.config.Rate {
+			continue
+		}
+		// Slow lanes are spared, unless they alone are too many.
+		spared := fixed < s.config.Rate/2
+		scale := (1 - tolerance/3) * s.config.Rate / (fixed + free)
+		if spared {
+			scale = ((1-tolerance/3)*s.config.Rate - fixed) / free
+		}
+		for _, other := range s.crossing[h.link] {
+			if !spared || other.base > s.slowest() {
+				other.base *= scale
+				s.changed = append(s.changed, other)
+			}
+		}
+	}
+}
+
+// balance fits the lanes' rates so that each link between switches carries the
+// configured one, as nearly as it can without exceeding it.
+func (s *Lanes) balance(now time.Time) {
+	r := &s.rates
+	if since := now.Sub(r.balanced); since < balanceInterval || !r.unbalanced && since < refitInterval {
+		return
+	}
+	r.unbalanced, r.balanced = false, now
+
+	known := make([]*lane, 0, len(s.all))
+	wanted := make([]models.Rate, 0, len(s.all))
 	for _, l := range s.all {
-		fromLeaf[g.From(g.Reverse(l.src))]++
+		switch {
+		case l.id == 0 || l.learning:
+		case l.located() && len(l.path) > 2:
+			known, wanted = append(known, l), append(wanted, l.base)
+		case l.role != scout:
+			s.retune(l, s.config.Rate/lanesPerUplink)
+		}
 	}
-	for _, l := range running {
-		leaf := g.To(l.src)
-		l.base = s.config.Rate * min(1, models.Rate(max(1, len(s.routes.Trunks(leaf))))/models.Rate(fromLeaf[leaf]))
-	}
-
-	// A correction from some of the paths would be far off.
-	known := slices.DeleteFunc(slices.Clone(running), func(l *lane) bool { return !l.located() || len(l.path) == 2 })
-	for round := 0; round < balanceRounds && 10*len(known) >= 9*len(s.all); round++ {
-		load := make([]models.Rate, len(g.Ports))
-		for _, l := range known {
-			for _, h := range l.trunks() {
-				load[h.link] += l.base
+	load := make([]models.Rate, len(s.crossing))
+	for round := range balanceRounds + 1 {
+		clear(load)
+		for i, l := range known {
+			for _, link := range l.trunkLinks(s) {
+				load[link] += wanted[i]
 			}
 		}
-		for _, l := range known {
-			var sum models.Rate
-			for _, h := range l.trunks() {
-				sum += load[h.link]
+		for i, l := range known {
+			var sum, busiest models.Rate
+			for _, link := range l.trunkLinks(s) {
+				sum, busiest = sum+load[link], max(busiest, load[link])
 			}
-			l.base *= s.config.Rate * models.Rate(len(l.trunks())) / sum
+			switch {
+			case l.role == scout:
+			case round < balanceRounds:
+				wanted[i] = max(s.slowest(), wanted[i]*s.config.Rate*models.Rate(len(l.path)-2)/sum)
+			default:
+				wanted[i] = max(s.slowest(), wanted[i]*s.config.Rate/busiest)
+			}
 		}
 	}
-	s.changed = append(s.changed, running...)
+
+	before := len(s.changed)
+	for i, l := range known {
+		s.retune(l, wanted[i])
+	}
+	for _, l := range s.changed[before:] {
+		s.relieve(l)
+	}
+	r.steady = 0
+	for _, l := range s.all {
+		r.steady += l.base
+	}
+	r.refocus = true
 }
 
-func (l *lane) trunks() []hop { return l.path[1 : len(l.path)-1] }
-
-// A Focus says where probes beyond the usual rate should go.
-type Focus struct {
-	// Suspects get a burst of coloured probes, to tell them apart.
-	Suspects []fabric.LinkID
-	// Watched links are faulty, and are probed to see them recover.
-	Watched []fabric.LinkID
-	// Opaque are those of them whose lanes can say nothing of a suspect.
-	Opaque []fabric.LinkID
-	// Budget is the most that both may add, over the whole fabric.
-	Budget models.Rate
-}
-
-// Focus replaces the focus.
-func (s *Lanes) Focus(focus Focus) {
-	focus.Suspects = slices.Sorted(slices.Values(focus.Suspects))
-	if !slices.Equal(focus.Suspects, s.focus.Suspects) || !slices.Equal(focus.Watched, s.focus.Watched) || !slices.Equal(focus.Opaque, s.focus.Opaque) {
-		s.focus, s.refocus = focus, true
+func (s *Lanes) retune(l *lane, rate models.Rate) {
+	if math.Abs(float64(rate-l.base)) > tolerance*float64(l.base) {
+		l.base, s.changed = rate, append(s.changed, l)
 	}
-}
-
-func (s *Lanes) boost() {
-	for _, l := range s.boosted {
-		l.boost, l.suspected = 0, false
-	}
-	s.changed, s.boosted = append(s.changed, s.boosted...), nil
-
-	// give spreads a rate over lanes, and returns what that took from the budget.
-	give := func(lanes []*lane, rate models.Rate, suspected bool) models.Rate {
-		count := min(len(lanes), boostedPerLink)
-		for i := range count {
-			l := lanes[i*len(lanes)/count]
-			l.boost += rate / models.Rate(count)
-			l.suspected = l.suspected || suspected
-			s.boosted = append(s.boosted, l)
-		}
-		return rate * models.Rate(min(1, count))
-	}
-	left := s.focus.Budget
-	for _, link := range s.focus.Watched {
-		rate := min(recoveryFactor*s.config.Rate, s.focus.Budget/2/models.Rate(len(s.focus.Watched)))
-		lanes := slices.DeleteFunc(s.across(link), func(l *lane) bool { return s.crosses(l, s.focus.Watched, link) })
-		if len(lanes) == 0 {
-			lanes = s.across(link)
-		}
-		left -= give(lanes, rate, false)
-	}
-	for _, link := range s.focus.Suspects {
-		lanes := slices.DeleteFunc(slices.Clone(s.index()[link]), func(l *lane) bool { return l.id == 0 || s.crosses(l, s.focus.Opaque, fabric.NoLink) })
-		share := left / models.Rate(len(s.focus.Suspects))
-		// If the link is a black hole, only other lanes can show that the switch
-		// behind it is sending copies.
-		witnesses := slices.DeleteFunc(s.through(s.graph.To(link)), func(l *lane) bool {
-			return l.id == 0 || !s.graph.IsTrunk(link) || l.hopOf(link) >= 0 || s.crosses(l, s.focus.Opaque, fabric.NoLink)
-		})
-		give(lanes, share-give(witnesses, share*witnessShare, true), true)
-	}
-	s.changed = append(s.changed, s.boosted...)
-}
-
-// crosses reports whether a lane may cross any of the links but one, which would
-// muddle what its probes say.
-func (s *Lanes) crosses(l *lane, links []fabric.LinkID, except fabric.LinkID) bool {
-	return slices.ContainsFunc(l.links(s.graph, s.routes), func(link fabric.LinkID) bool {
-		return link != except && slices.Contains(links, link)
-	})
-}
-
-// Watches reports whether any lane, running or about to, can show a link to recover.
-func (s *Lanes) Watches(link fabric.LinkID) bool {
-	return slices.ContainsFunc(s.all, func(l *lane) bool { return l.target == link || l.id != 0 && l.hopOf(link) >= 0 })
 }

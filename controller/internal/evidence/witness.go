@@ -44,7 +44,7 @@ func (s *Lanes) witness(node fabric.NodeID, now time.Time) *witness {
 }
 
 // vouch records which switches sent a copy of each coloured probe that arrived.
-func (s *Lanes) vouch(l *lane, tally models.Tally, now time.Time) {
+func (s *Lanes) vouch(l *lane, tally *models.Tally, now time.Time) {
 	for seq := max(l.settled, l.colouredFrom, tally.Through-min(tally.Through, maxSightings)); seq < tally.Through; seq++ {
 		if slices.ContainsFunc(tally.Lost, func(lost models.Loss) bool { return lost.Seq == seq }) {
 			continue

@@ -5,6 +5,7 @@ package fabric
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/weft-sdn/weft/models"
 )
@@ -20,6 +21,7 @@ type LeafID int32
 
 // The ids that stand for none.
 const (
+	NoNode NodeID = -1
 	NoLink LinkID = -1
 	NoLeaf LeafID = -1
 )
@@ -49,10 +51,13 @@ type Port struct {
 	Number   models.PortNumber
 	Numbered bool
 	Down     bool
+	// Hears is set while LLDP shows a neighbour there, and Heard once it has.
+	Hears, Heard bool
 
 	// Of a NIC. Routed holds those of its addresses that the fabric delivers to
 	// it. Probing is set while an attached agent has it registered.
 	MAC       models.MAC
+	MTU       uint16
 	Addresses []netip.Prefix
 	Routed    []netip.Addr
 	Probing   bool
@@ -139,6 +144,43 @@ func (g *Graph) Find(port models.Port) LinkID {
 	}
 	return NoLink
 }
+
+// NIC returns the NIC that has an address, or NoLink.
+func (g *Graph) NIC(address netip.Addr) LinkID {
+	if nic, ok := g.byAddress[address]; ok {
+		return nic
+	}
+	return NoLink
+}
+
+// PrefixOf returns the narrowest of a leaf's prefixes that holds an address.
+func (g *Graph) PrefixOf(leaf NodeID, address netip.Addr) (narrowest netip.Prefix) {
+	for _, prefix := range g.Nodes[leaf].Prefixes {
+		if prefix.Contains(address) && prefix.Bits() > narrowest.Bits() {
+			narrowest = prefix
+		}
+	}
+	return narrowest
+}
+
+// Owner returns the leaf that owns a prefix, or NoLeaf.
+func (g *Graph) Owner(prefix netip.Prefix) LeafID {
+	return LeafID(slices.IndexFunc(g.Leaves, func(leaf NodeID) bool { return slices.Contains(g.Nodes[leaf].Prefixes, prefix) }))
+}
+
+// Inlets returns the links that lead to a node.
+func (g *Graph) Inlets(node NodeID) []LinkID {
+	inlets := make([]LinkID, 0, len(g.Nodes[node].Ports))
+	for _, port := range g.Nodes[node].Ports {
+		if link := g.Reverse(port); link != NoLink {
+			inlets = append(inlets, link)
+		}
+	}
+	return inlets
+}
+
+// Cable returns the one link that stands for both directions of a link's cable.
+func (g *Graph) Cable(link LinkID) LinkID { return min(link, g.Reverse(link)) }
 
 // FindLink returns the link if its two ports are cabled together, or NoLink.
 func (g *Graph) FindLink(link models.Link) LinkID {

@@ -82,7 +82,7 @@ func (g *Graph) describe(id LinkID, nic models.NIC) {
 		}
 		g.byAddress[address.Addr()] = id
 	}
-	p.MAC, p.Addresses = nic.MAC, nic.Addresses
+	p.MAC, p.MTU, p.Addresses = nic.MAC, nic.MTU, nic.Addresses
 	p.Routed = slices.DeleteFunc(slices.Clone(p.Routed), func(address netip.Addr) bool {
 		holder, held := g.byAddress[address]
 		return !held || holder != id

@@ -51,7 +51,7 @@ func (g *Graph) Host(node NodeID) models.Host {
 	host := models.Host{Name: g.Nodes[node].Name}
 	for _, id := range g.Nodes[node].Ports {
 		p := g.Ports[id]
-		host.NICs = append(host.NICs, models.NIC{Name: p.Name, MAC: p.MAC, Addresses: p.Addresses, Peer: g.PortName(p.Peer)})
+		host.NICs = append(host.NICs, models.NIC{Name: p.Name, MAC: p.MAC, MTU: p.MTU, Addresses: p.Addresses, Peer: g.PortName(p.Peer)})
 	}
 	return host
 }

@@ -1,12 +1,11 @@
 package locate
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/estimate"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/models"
 )
@@ -15,23 +14,31 @@ const (
 	// falseAlarmsPerDay is the budget for the whole fabric.
 	falseAlarmsPerDay = 0.01
 
-	// margin is the log odds, about 10,000 to 1, by which a link must beat the
-	// best explanation without it.
-	margin = 9.2
+	// margin is the log odds, about 1,000 to 1, by which a cause must beat the best
+	// explanation without it.
+	margin = 6.9
 
-	// relativeMargin is the part of its score by which it must do so too. Two links
-	// that have tied over hundreds of losses are not parted by the first few of
-	// some other fault.
+	// narrowMargin is enough for a link against a switch at its end. The link is
+	// faulty either way, and its incident widens if the switch proves to be.
+	narrowMargin = 4.6
+
+	// relativeMargin is the part of its score by which a link must beat another
+	// too. Two that have tied over hundreds of losses are not parted by the first
+	// few of some other fault.
 	relativeMargin = 0.15
 
-	// persistence is how long losses must go on before a verdict. Anything
-	// shorter is over before steering could help.
-	persistence = 150 * time.Millisecond
+	// persistence is how long the middle three fifths of the losses must span.
+	// Anything shorter is over before steering could help.
+	persistence = 90 * time.Millisecond
 
-	// A suspect stays one for this long after its last loss, and this many are
-	// pursued at once.
-	interest    = 5 * time.Second
-	maxSuspects = 8
+	// lull is the number of losses that a cause must fail to make for its fault to
+	// be over.
+	lull = 5
+
+	// patience is how long a tie lasts before it is worth telling.
+	patience = 5 * time.Second
+
+	sweepInterval = time.Second
 )
 
 // Threshold returns the score that convicts in a fabric whose links together
@@ -40,207 +47,218 @@ func Threshold(total models.Rate) float64 {
 	return math.Log(max(1, float64(total)) * (24 * time.Hour).Seconds() / falseAlarmsPerDay)
 }
 
-// A Verdict convicts a link.
+// A Verdict convicts a cause.
 type Verdict struct {
-	Link fabric.LinkID
-	// Rival is the link that leads the next best explanation, or NoLink.
-	Rival      fabric.LinkID
+	Cause Cause
+	// Rival leads the next best explanation.
+	Rival      Cause
 	Confidence models.Share
+	Began      time.Time
 	// Evidence leaves its own Rival unset.
 	Evidence models.Evidence
+	Symptoms Symptoms
+	// Lanes lost the probes.
+	Lanes []models.LaneID
+}
+
+// A Tie is a fault that is certain, at one of several causes.
+type Tie struct {
+	// Verdict is the one that the first of the Causes would get.
+	Verdict
+	Causes []Cause
 }
 
 // A Judgement is what the losses so far allow.
 type Judgement struct {
 	Verdicts []Verdict
-	// Suspects are the links on which more probes would help, likeliest first.
-	Suspects []fabric.LinkID
+	Ties     []Tie
+	// Leads say where more probes would help, most urgent first.
+	Leads []Lead
 }
 
-// Judge convicts the links that it can, and forgets the losses that they explain.
+// Judge convicts the causes that it can, and forgets the losses that they explain.
 func (l *Locator) Judge(now time.Time, threshold float64) Judgement {
-	l.expire(now)
+	if !now.Before(l.nextSweep) {
+		l.nextSweep = now.Add(sweepInterval)
+		l.expire(now)
+		l.reckon()
+	}
 	var j Judgement
-	for {
-		verdict, found := l.convictOne(threshold)
-		if !found {
+	for l.screen(now, threshold); len(l.hot) > 0 && !now.Before(l.nextSolve); l.screen(now, threshold) {
+		verdicts := l.solve(now, threshold)
+		if len(verdicts) == 0 {
 			break
 		}
-		j.Verdicts = append(j.Verdicts, verdict)
-		l.Explain(verdict.Link)
+		for _, verdict := range verdicts {
+			l.Explain(verdict.Cause)
+		}
+		j.Verdicts = append(j.Verdicts, verdicts...)
 	}
-	j.Suspects = l.suspects(now)
+	if len(l.hot) == 0 {
+		l.ties = nil
+	}
+	j.Ties, j.Leads = l.ties, l.leads(now)
 	return j
 }
 
-// A fit is how well one link explains losses.
-type fit struct {
-	link  fabric.LinkID
-	score float64
-	// start indexes the mark at which the fault most likely began.
-	start int
-}
-
-// explained holds the losses that other links already account for.
-type explained map[*loss]bool
-
-// fit averages the likelihood ratio over the rates, and takes the best moment of
-// onset, so that neither a long clean past nor an old stray loss dilutes a fault.
-func (l *Locator) fit(link fabric.LinkID, skip explained) fit {
-	w, best := l.watches[link], fit{link: link, score: math.Inf(-1)}
-	var lost byRate
-	for i, m := range slices.Backward(w.marks) {
-		if skip[m.loss] {
+// screen fits each cause that has news alone. Only a loss raises a score, so a
+// quiet fabric costs nothing.
+func (l *Locator) screen(now time.Time, threshold float64) {
+	for _, w := range l.hot {
+		if w.stale() {
+			l.soil(w)
+		}
+	}
+	for _, w := range l.dirty {
+		if w.isDirty = false; w.Scope == Queue {
 			continue
 		}
-		var ratios byRate
-		for r, rate := range rates {
-			lost[r] += m.weights[r]
-			ratios[r] = lost[r] + float64(w.passed-m.passed)*math.Log1p(-rate)
+		l.refit(w)
+		switch hot := w.fit.Gain >= threshold; {
+		case hot && w.hotSince.IsZero():
+			w.hotSince, l.hot, l.nextSolve = now, append(l.hot, w), now
+		case !hot:
+			w.hotSince = time.Time{}
 		}
-		if score := logMeanExp(ratios); score > best.score {
-			best.score, best.start = score, i
+		if w.Scope == Wire && !w.isActive {
+			w.isActive, l.active = true, append(l.active, w)
 		}
 	}
-	return best
+	l.dirty = l.dirty[:0]
+	l.hot = slices.DeleteFunc(l.hot, func(w *watch) bool { return w.hotSince.IsZero() })
 }
 
-func logMeanExp(logs byRate) float64 {
-	top, sum := slices.Max(logs[:]), 0.0
-	for _, x := range logs {
-		sum += math.Exp(x - top)
-	}
-	return top + math.Log(sum/float64(len(logs)))
+// stale reports whether enough probes have passed since the fit to change it.
+func (w *watch) stale() bool { return float64(w.passed-w.fitted)*w.fit.Rate > 0.1 }
+
+// A hearing weighs one finding.
+type hearing struct {
+	*problem
+	estimate.Finding
+	watch *watch
+	own   []mark
 }
 
-// rank fits the links, best first.
-func (l *Locator) rank(links []fabric.LinkID, skip explained) []fit {
-	fits := make([]fit, len(links))
-	for i, link := range links {
-		fits[i] = l.fit(link, skip)
-	}
-	slices.SortFunc(fits, func(a, b fit) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.link, b.link)) })
-	return fits
-}
+func (l *Locator) solve(now time.Time, threshold float64) (verdicts []Verdict) {
+	p := l.pose(l.contenders(), threshold)
+	findings := estimate.Explain(p.rows, p.causes, maxFaults)
 
-func (l *Locator) marks(f fit) []mark { return l.watches[f.link].marks[f.start:] }
-
-func (l *Locator) account(f fit, skip explained) {
-	for _, m := range l.marks(f) {
-		skip[m.loss] = true
-	}
-}
-
-// rivals lists the other links that can have caused any of a fit's losses.
-func (l *Locator) rivals(f fit) []fabric.LinkID {
-	links := map[fabric.LinkID]bool{}
-	for _, m := range l.marks(f) {
-		for _, link := range m.Links {
-			if link != f.link && l.watches[link] != nil {
-				links[link] = true
+	l.ties = nil
+	spoken := make([]bool, len(p.rows))
+	for _, f := range findings {
+		h := hearing{problem: &p, Finding: f, watch: p.watches[f.Cause], own: p.marks[f.Cause][f.Start:]}
+		// A cause that mostly shares a stronger one's losses may only be making up for
+		// its poor fit, and waits until that one is out of the way.
+		shared := 0
+		for _, m := range h.own {
+			if spoken[m.row] {
+				shared++
 			}
+			spoken[m.row] = true
+		}
+		if 2*shared > len(h.own) || !l.ripe(h, now) {
+			continue
+		}
+		if rivals := h.unbeaten(); len(rivals) == 0 {
+			verdicts = append(verdicts, h.verdict(threshold))
+		} else if !h.watch.hotSince.IsZero() && now.Sub(h.watch.hotSince) > patience {
+			l.ties = append(l.ties, Tie{Verdict: h.verdict(threshold), Causes: append([]Cause{h.watch.Cause}, rivals...)})
 		}
 	}
-	return slices.Collect(maps.Keys(links))
+	// The longer a case has stood, the less the next loss will change it.
+	if len(verdicts) == 0 {
+		youngest := slices.MaxFunc(l.hot, func(a, b *watch) int { return a.hotSince.Compare(b.hotSince) })
+		l.nextSolve = now.Add(min(now.Sub(youngest.hotSince)/10, sweepInterval/2))
+	}
+	return verdicts
 }
 
-// explanation scores the story that starts with one link and goes on to blame
-// whichever others are worth the threshold that each costs.
-func (l *Locator) explanation(first fit, others []fabric.LinkID, spoken explained, threshold float64) float64 {
-	total, skip := 0.0, maps.Clone(spoken)
-	for next := first; ; {
-		total += next.score - threshold
-		l.account(next, skip)
-		others = slices.DeleteFunc(slices.Clone(others), func(link fabric.LinkID) bool { return link == next.link })
-		if len(others) == 0 {
-			return total
+// ripe reports whether a finding is a fault of the sort that its cause stands
+// for, and whether all has been heard that could show otherwise.
+func (l *Locator) ripe(h hearing, now time.Time) bool {
+	w, trim := h.watch, (len(h.own)+2)/5
+	first, last := h.own[0], h.own[len(h.own)-1]
+	if w.Scope == Queue || h.own[len(h.own)-1-trim].Time.Sub(h.own[trim].Time) < persistence || float64(w.passed-last.passed)*h.Rate > lull {
+		return false
+	}
+
+	var recovered, counted int
+	for _, m := range h.own {
+		if l.lanes.Recovered(m.Lane, m.Seq) {
+			recovered++
 		}
-		if next = l.rank(others, skip)[0]; next.score <= threshold {
-			return total
+		if l.counted(m.loss, now) {
+			counted++
 		}
 	}
+	census := l.lanes.Census(w.Cause, first.Time)
+	switch {
+	case !census.Total() && (w.Scope == Route || 2*recovered < len(h.own)):
+		return false // some lanes lose all and others nothing, which is no matter of rates
+	case w.Scope == Switch && !spreads(h.own, min(census.Inlets, max(4, census.Inlets/4))):
+		return false
+	case w.Scope == Wire && census.Total() && 10*recovered < len(h.own) && last.LastSeen == w.Link:
+		return true // copies show the probes leaving, and no queue drops them all
+	}
+	return 2*counted >= min(len(h.own), 8) && l.standsOut(h)
 }
 
-// convictOne tries the best link. If a rival holds that one up, one of the two is
-// faulty all the same, so the next is tried only on the losses that are left.
-func (l *Locator) convictOne(threshold float64) (Verdict, bool) {
-	links := slices.Collect(maps.Keys(l.watches))
-	for spoken := (explained{}); len(links) > 0; {
-		f := l.rank(links, spoken)[0]
-		if f.score < threshold {
+// standsOut reports whether a cause loses clearly more than the rest of the fabric
+// has meanwhile. The background would catch up with noise everywhere, but late.
+func (l *Locator) standsOut(h hearing) bool {
+	const least, pathLinks = 5, 4
+	first := h.own[0]
+	var elsewhere float64
+	for _, entry := range slices.Backward(l.losses) {
+		if entry.crossings < first.crossings {
 			break
 		}
-		if verdict, convicted := l.try(f, spoken, threshold); convicted {
-			return verdict, true
+		if !entry.Time.Before(first.Time) && !slices.Contains(entry.watches, h.watch) {
+			elsewhere += l.ordinary(entry)
 		}
-		l.account(fit{link: f.link}, spoken)
 	}
-	return Verdict{}, false
+	probes := float64(l.crossings-first.crossings)/pathLinks - float64(h.watch.passed-first.passed)
+	return elsewhere < least || h.Rate > 2*min(elsewhere/max(1, probes), pathLinks*mostBackground)
 }
 
-func (l *Locator) try(f fit, spoken explained, threshold float64) (Verdict, bool) {
-	own := slices.DeleteFunc(slices.Clone(l.marks(f)), func(m mark) bool { return spoken[m.loss] })
-	if own[len(own)-1].Time.Sub(own[0].Time) < persistence {
-		return Verdict{}, false
+// unbeaten lists the rivals that are too close for a verdict.
+func (h hearing) unbeaten() (rivals []Cause) {
+	for _, rival := range h.Rivals {
+		needed, cause := margin, h.watches[rival.Cause].Cause
+		if cause.Scope == Wire {
+			needed = max(margin, relativeMargin*h.Gain)
+		} else if cause.Scope == Switch && h.watch.Scope == Wire {
+			needed = narrowMargin
+		}
+		if rival.Behind < needed {
+			rivals = append(rivals, cause)
+		}
 	}
+	return rivals
+}
+
+func (h hearing) verdict(threshold float64) Verdict {
+	v := Verdict{Cause: h.watch.Cause, Began: h.own[0].Time}
 	// Against chance, the odds are those of one real fault a day to the budget.
-	verdict, lead := Verdict{Link: f.link, Rival: fabric.NoLink}, f.score-threshold-math.Log(falseAlarmsPerDay)
-	if rivals := l.rivals(f); len(rivals) > 0 {
-		rival := l.rank(rivals, spoken)[0]
-		over := l.explanation(f, rivals, spoken, threshold) - l.explanation(rival, rivals, spoken, threshold)
-		if over < max(margin, relativeMargin*f.score) {
-			return Verdict{}, false
+	against := falseAlarmsPerDay * math.Exp(threshold-h.Gain)
+	for i, rival := range h.Rivals {
+		if against += math.Exp(-rival.Behind); i == 0 && rival.Gain > 0 {
+			v.Rival = h.watches[rival.Cause].Cause
 		}
-		verdict.Rival, lead = rival.link, min(lead, over)
 	}
-	verdict.Confidence = models.Share(1 / (1 + math.Exp(-lead)))
-	verdict.Evidence = l.evidence(f.link, own)
-	return verdict, true
-}
+	v.Confidence = models.Share(1 / (1 + against))
 
-func (l *Locator) evidence(link fabric.LinkID, marks []mark) models.Evidence {
-	first, now := marks[0].totals, l.watches[link].totals
-	evidence := models.Evidence{Lost: uint64(len(marks)) + now.echoes - first.echoes, Mirrored: now.mirroredEchoes - first.mirroredEchoes}
-	evidence.Sent = evidence.Lost + now.passed - first.passed
-	lanes := map[models.LaneID]bool{}
-	for _, m := range marks {
-		lanes[m.Lane] = true
-		if m.LastSeen == link {
-			evidence.Mirrored++
+	for _, m := range h.own {
+		v.Symptoms.Add(m.Symptoms)
+		v.Symptoms.Add(m.echoes)
+		if !slices.Contains(v.Lanes, m.Lane) {
+			v.Lanes = append(v.Lanes, m.Lane)
+		}
+		if m.LastSeen != fabric.NoLink && m.doubt == 1 && (v.Cause.Scope != Wire || m.LastSeen == v.Cause.Link) {
+			v.Evidence.Mirrored += 1 + m.echoes.Coloured
 		}
 	}
-	evidence.Lanes = len(lanes)
-	return evidence
-}
-
-// suspects takes the best link with the rivals that it has not yet beaten, then
-// does the same for the losses that this leaves unexplained.
-func (l *Locator) suspects(now time.Time) []fabric.LinkID {
-	var candidates, suspects []fabric.LinkID
-	for link, w := range l.watches {
-		if now.Sub(w.marks[len(w.marks)-1].Time) < interest {
-			candidates = append(candidates, link)
-		}
-	}
-	for skip := (explained{}); len(candidates) > 0 && len(suspects) < maxSuspects; {
-		fits := l.rank(candidates, skip)
-		best := fits[0]
-		if best.score <= 0 {
-			break
-		}
-		// Each loss of a link that is known to be lossy would start a burst.
-		if best.score < margin && !slices.ContainsFunc(l.marks(best), func(m mark) bool { return m.Known == 0 }) {
-			candidates = slices.DeleteFunc(candidates, func(link fabric.LinkID) bool { return link == best.link })
-			continue
-		}
-		rivals := l.rivals(best)
-		for _, f := range fits {
-			if f.link == best.link || f.score > max(0, best.score-max(margin, relativeMargin*best.score)) && slices.Contains(rivals, f.link) {
-				suspects = append(suspects, f.link)
-			}
-		}
-		l.account(best, skip)
-		candidates = slices.DeleteFunc(candidates, func(link fabric.LinkID) bool { return slices.Contains(suspects, link) })
-	}
-	return suspects[:min(len(suspects), maxSuspects)]
+	v.Evidence.Lost, v.Evidence.Lanes = v.Symptoms.Lost, len(v.Lanes)
+	v.Evidence.Sent = v.Evidence.Lost + h.watch.passed - h.own[0].passed
+	return v
 }

@@ -1,146 +1,183 @@
-// Package locate names the link that loses probes.
-//
-// Each link that may have lost a probe is scored by how much likelier the
-// observations are if it began to lose packets at some moment, at some rate,
-// than if all loss were background. A link is convicted when its score passes a
-// threshold that holds false alarms to a budget for the whole fabric and day,
-// and no explanation without it comes close. Until then it is a suspect, and
-// more probes are the answer.
 package locate
 
 import (
-	"math"
 	"slices"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/estimate"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/models"
 )
 
 const (
-	// background is the loss that a healthy path is allowed.
-	background = 1e-4
-
 	// instant is the time within which losses on one link count as one: a queue
-	// that overflows drops whatever comes, and that is a single piece of news.
-	instant = 10 * time.Millisecond
+	// that overflows drops whatever comes, and that is a single piece of news. A
+	// switch may have perInstant, on different links.
+	instant    = 10 * time.Millisecond
+	perInstant = 4
 
 	// horizon, maxLosses and maxMarks bound what is remembered.
 	horizon   = 3 * time.Minute
-	maxLosses = 1 << 13
-	maxMarks  = 256
-
-	// congestionSpan is how far a port's discards excuse losses, in either
-	// direction of time. Counters are read about once a second.
-	congestionSpan = 3 * time.Second
-
-	// slack multiplies a loss that is already accounted for. Discards come in
-	// bursts, which a probe can meet more often than their average suggests, and
-	// an incident's rate is an estimate.
-	slack = 4
+	maxLosses = 1 << 14
+	maxMarks  = 512
 )
 
-// rates are the loss rates that a fault may have, all equally likely.
-var rates = [...]float64{0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.7, 0.99}
+// A Locator holds the losses that no incident explains yet.
+type Locator struct {
+	lanes   Lanes
+	losses  []*loss
+	watches map[Cause]*watch
+	queues  []queue // by link
 
-// byRate holds a log-likelihood ratio for each of the rates.
-type byRate [len(rates)]float64
+	// dirty watches have a loss that their fit lacks. Leads are chosen from the
+	// active ones, and verdicts from the hot ones.
+	dirty, active, hot []*watch
+	ties               []Tie
 
-// A Loss is a probe that did not arrive.
-type Loss struct {
-	Time time.Time
-	Lane models.LaneID
-	Seq  uint64
-	// Links holds every link on which it can have died.
-	Links []fabric.LinkID
-	// Doubts, if set, run parallel to Links: how likely the copies are to be as
-	// they were, had it died there.
-	Doubts []float64
-	// Known is the loss that open incidents already put down to some of the Links.
-	Known models.Share
-	// LastSeen is the link by which its last copy shows it leaving, or NoLink.
-	LastSeen fabric.LinkID
+	// crossings counts each probe that arrived once for each link of its path.
+	crossings  uint64
+	background background
+
+	nextSweep, nextSolve time.Time
+	// pass tells the losses and watches that one walk has visited.
+	pass uint64
 }
 
 type loss struct {
 	Loss
-	gone bool
+	watches []*watch // parallel to Suspects
+	// excuse is the chance that a queue which was dropping at the time took it.
+	excuse float64
+	// echoes are the losses in the same instant. They count towards a loss rate,
+	// but not towards a verdict.
+	echoes    Symptoms
+	crossings uint64
+	gone      bool
+
+	pass uint64
+	row  int
 }
 
-// A watch follows a link from its first loss on.
+// A watch follows one cause.
 type watch struct {
-	totals
+	// passed and latest are all that a healthy probe touches.
+	passed uint64
+	latest time.Duration // of any mark, since 1970
+
+	Cause
 	marks []mark
+
+	// fit is that of the cause alone, when it had passed fitted probes.
+	fit      estimate.Fit
+	fitted   uint64
+	hotSince time.Time
+
+	isDirty, isActive bool
+	pass              uint64
 }
 
-// totals count what has no mark of its own. An echo is a loss in the same instant
-// as an earlier one: it counts towards a loss rate, but not towards a verdict.
-type totals struct {
-	passed, echoes, mirroredEchoes uint64
-}
-
-// A mark is a loss, with the link's totals as they were before it.
 type mark struct {
 	*loss
-	totals
-	// weights say how much the loss speaks against this link.
-	weights byRate
-}
-
-type congestion struct {
-	share models.Share
-	until time.Time
-}
-
-// A Locator holds the losses that no incident explains yet.
-type Locator struct {
-	losses    []*loss
-	watches   map[fabric.LinkID]*watch
-	congested map[fabric.LinkID]congestion
+	doubt float64
+	// passed is the watch's count from before the loss.
+	passed uint64
 }
 
 // New returns a Locator that has seen nothing.
-func New() *Locator {
-	return &Locator{watches: map[fabric.LinkID]*watch{}, congested: map[fabric.LinkID]congestion{}}
+func New(lanes Lanes) *Locator {
+	return &Locator{lanes: lanes, watches: map[Cause]*watch{}, background: background{rate: leastBackground}}
 }
 
-// Idle reports whether there is no loss to explain.
-func (l *Locator) Idle() bool { return len(l.watches) == 0 }
+func (l *Locator) watch(cause Cause) *watch {
+	w := l.watches[cause]
+	if w == nil {
+		w = &watch{Cause: cause}
+		l.watches[cause] = w
+	}
+	return w
+}
 
-// Passed records probes that crossed the links, none of them before since. They
-// say nothing against a fault that began after that, since hosts report good news
-// late and it may all be from before.
-func (l *Locator) Passed(links []fabric.LinkID, count uint64, since time.Time) {
-	for _, link := range links {
-		w := l.watches[link]
-		if w == nil {
-			continue
+// A Track is the causes that a lane's probes meet, looked up once.
+type Track struct {
+	watches []*watch
+	wires   uint64
+}
+
+// Track looks up causes.
+func (l *Locator) Track(causes []Cause) Track {
+	t := Track{watches: make([]*watch, len(causes))}
+	for i, cause := range causes {
+		if t.watches[i] = l.watch(cause); cause.Scope == Wire {
+			t.wires++
 		}
-		w.passed += count
-		for i := range w.marks {
-			if w.marks[i].Time.After(since) {
-				w.marks[i].passed += count
-			}
+	}
+	return t
+}
+
+// IsZero reports whether the track has yet to be looked up.
+func (t Track) IsZero() bool { return t.watches == nil }
+
+// Passed records probes that survived a track, none of them sent before since.
+// They say nothing against a fault that began after that, since hosts report good
+// news late and it may all be from before.
+func (l *Locator) Passed(t Track, count uint64, since time.Time) {
+	l.crossings += count * t.wires
+	sent := time.Duration(since.UnixNano())
+	for _, w := range t.watches {
+		if w.passed += count; w.latest > sent {
+			w.spare(count, since)
 		}
 	}
 }
 
-// Lost records a loss.
-func (l *Locator) Lost(lost Loss) {
-	if slices.ContainsFunc(lost.Links, func(link fabric.LinkID) bool { return l.watches[link].lostAt(lost.Time) }) {
-		l.echo(lost)
-		return
+func (w *watch) spare(count uint64, since time.Time) {
+	for i := len(w.marks) - 1; i >= 0 && w.marks[i].Time.After(since); i-- {
+		w.marks[i].passed += count
 	}
-	entry, crowded := &loss{Loss: lost}, false
+}
+
+// Lost records a loss on a track, and reports whether a queue may account for it.
+// The causes that copies have cleared passed it.
+func (l *Locator) Lost(t Track, lost Loss) (excused bool) {
+	for _, w := range t.watches {
+		if !lost.Blames(w.Cause) {
+			w.passed++
+			w.spare(1, lost.Time)
+		}
+	}
+	entry := &loss{Loss: lost, crossings: l.crossings}
+	if entry.excuse = l.excuse(entry); l.chance(entry) <= pardon {
+		l.mark(entry)
+	}
+	return entry.excuse > pardon/slack
+}
+
+func (l *Locator) mark(entry *loss) {
+	lost := &entry.Loss
+	for _, s := range lost.Suspects {
+		w := l.watch(s.Cause)
+		if first := w.echoed(lost.Time); first != nil {
+			first.echoes.Add(lost.Symptoms)
+			return
+		}
+		entry.watches = append(entry.watches, w)
+	}
+
 	l.losses = append(l.losses, entry)
-	for _, link := range lost.Links {
-		w := l.watches[link]
-		if w == nil {
-			w = &watch{}
-			l.watches[link] = w
+	crowded := false
+	for i, w := range entry.watches {
+		at := len(w.marks)
+		for at > 0 && w.marks[at-1].Time.After(lost.Time) {
+			at--
 		}
-		w.marks = append(w.marks, mark{loss: entry, totals: w.totals, weights: l.weigh(entry, link)})
-		// A loss is forgotten by all its links or by none. One that remembered
+		passed := w.passed
+		if at < len(w.marks) {
+			passed = w.marks[at].passed
+		}
+		w.marks = slices.Insert(w.marks, at, mark{loss: entry, doubt: lost.Suspects[i].Doubt, passed: passed})
+		w.latest = max(w.latest, time.Duration(lost.Time.UnixNano()))
+		l.soil(w)
+		// A loss is forgotten by all its suspects or by none. One that remembered
 		// further back than its rivals would outscore them for that alone.
 		if len(w.marks) > maxMarks {
 			crowded = true
@@ -154,53 +191,32 @@ func (l *Locator) Lost(lost Loss) {
 	}
 }
 
-func (w *watch) lostAt(t time.Time) bool {
-	return w != nil && slices.ContainsFunc(w.marks, func(m mark) bool { return m.Time.Sub(t).Abs() < instant })
+func (l *Locator) soil(w *watch) {
+	if !w.isDirty {
+		w.isDirty, l.dirty = true, append(l.dirty, w)
+	}
 }
 
-func (l *Locator) echo(lost Loss) {
-	for _, link := range lost.Links {
-		if w := l.watches[link]; w != nil {
-			w.echoes++
-			if link == lost.LastSeen {
-				w.mirroredEchoes++
+// echoed returns the loss of which one at this time would be an echo, if any.
+func (w *watch) echoed(t time.Time) *loss {
+	room := 0
+	switch w.Scope {
+	case Wire:
+	case Switch:
+		room = perInstant - 1
+	default:
+		return nil
+	}
+	for _, m := range slices.Backward(w.marks) {
+		if ago := t.Sub(m.Time); ago >= instant {
+			break
+		} else if ago > -instant && m.doubt == 1 {
+			if room--; room < 0 {
+				return m.loss
 			}
 		}
 	}
-}
-
-// weigh works out how much a loss says against a link, given what else could
-// have caused it.
-func (l *Locator) weigh(entry *loss, against fabric.LinkID) (weights byRate) {
-	excuse, doubt := background+slack*float64(entry.Known), 1.0
-	for i, link := range entry.Links {
-		if link == against && entry.Doubts != nil {
-			doubt = entry.Doubts[i]
-		}
-		if c := l.congested[link]; entry.Time.Before(c.until) {
-			excuse += slack * float64(c.share)
-		}
-	}
-	for i, rate := range rates {
-		weights[i] = math.Log1p(doubt * rate * max(0, 1-excuse) / excuse)
-	}
-	return weights
-}
-
-// Congested records that a link's own queue has just discarded a share of its
-// packets, which is a rival explanation for the losses around that time.
-func (l *Locator) Congested(link fabric.LinkID, share models.Share, now time.Time) {
-	l.congested[link] = congestion{share: share, until: now.Add(congestionSpan)}
-	if l.watches[link] == nil {
-		return
-	}
-	for watched, w := range l.watches {
-		for i, m := range w.marks {
-			if now.Sub(m.Time) < congestionSpan && slices.Contains(m.Links, link) {
-				w.marks[i].weights = l.weigh(m.loss, watched)
-			}
-		}
-	}
+	return nil
 }
 
 // Retract takes back the losses of probes that have arrived after all.
@@ -208,17 +224,24 @@ func (l *Locator) Retract(lane models.LaneID, seqs []uint64) {
 	l.drop(func(entry *loss) bool { return entry.Lane == lane && slices.Contains(seqs, entry.Seq) })
 }
 
-// ForgetLane drops a lane's losses, because its path was not what it seemed.
+// ForgetLane drops a lane's losses, because something else accounts for them or
+// its path was not what it seemed.
 func (l *Locator) ForgetLane(lane models.LaneID) {
 	l.drop(func(entry *loss) bool { return entry.Lane == lane })
 }
 
-// Explain drops the losses that the link, now known to be bad, can have caused.
-func (l *Locator) Explain(link fabric.LinkID) {
-	if l.watches[link] != nil {
-		l.drop(func(entry *loss) bool { return slices.Contains(entry.Links, link) })
+// Explain drops the losses that a cause, now known to be bad, can have caused.
+func (l *Locator) Explain(cause Cause) {
+	if w := l.watches[cause]; w != nil && len(w.marks) > 0 {
+		for _, m := range w.marks {
+			m.gone = true
+		}
+		l.drop(func(entry *loss) bool { return entry.gone })
 	}
 }
+
+// ExplainLink is Explain for a link's wire.
+func (l *Locator) ExplainLink(link fabric.LinkID) { l.Explain(Cause{Scope: Wire, Link: link}) }
 
 func (l *Locator) expire(now time.Time) {
 	for _, entry := range l.losses[:max(0, len(l.losses)-maxLosses)] {
@@ -228,17 +251,24 @@ func (l *Locator) expire(now time.Time) {
 }
 
 func (l *Locator) drop(doomed func(*loss) bool) {
-	before := len(l.losses)
+	var touched []*watch
+	l.pass++
 	l.losses = slices.DeleteFunc(l.losses, func(entry *loss) bool {
-		entry.gone = doomed(entry)
-		return entry.gone
+		if !doomed(entry) {
+			return false
+		}
+		entry.gone = true
+		for _, w := range entry.watches {
+			if w.pass != l.pass {
+				w.pass, touched = l.pass, append(touched, w)
+			}
+		}
+		return true
 	})
-	if len(l.losses) == before {
-		return
-	}
-	for link, w := range l.watches {
-		if w.marks = slices.DeleteFunc(w.marks, func(m mark) bool { return m.gone }); len(w.marks) == 0 {
-			delete(l.watches, link)
+	for _, w := range touched {
+		w.marks = slices.DeleteFunc(w.marks, func(m mark) bool { return m.gone })
+		if w.isActive || !w.hotSince.IsZero() {
+			l.soil(w)
 		}
 	}
 }

@@ -1,0 +1,178 @@
+package controller
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/counters"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// calm is how long a queue or a storm must be quiet for its incident to close.
+	calm = 10 * time.Second
+
+	// A verdict of probes yields to discards that are counted within secondThoughts.
+	secondThoughts = 3 * time.Second
+
+	// A link whose corruption probes cannot see gets traffic again after firstRest,
+	// and each relapse doubles that, up to longestRest.
+	firstRest   = 30 * time.Second
+	longestRest = 24 * time.Hour
+
+	// Its probation ends after traffic that would have had probationErrors, or after
+	// idleProbation with too little traffic to tell.
+	probationErrors = 7
+	minProbation    = 5 * time.Second
+	idleProbation   = time.Hour
+)
+
+// probation is the state of a link that only its counters can clear, which takes traffic.
+type probation struct {
+	// since is zero unless the link is back in use. packets is its count at that time.
+	since    time.Time
+	packets  uint64
+	relapses int
+}
+
+func (p probation) serving() bool { return !p.since.IsZero() }
+
+func (p probation) rest() time.Duration { return min(firstRest<<min(p.relapses, 20), longestRest) }
+
+func (c *Core) onCounters(event models.PortCounters) {
+	link := c.graph.Find(event.Port)
+	if link == fabric.NoLink || c.graph.Reverse(link) == fabric.NoLink {
+		return
+	}
+	reading, back := c.book.Read(link, &event.Totals, c.now), c.graph.Reverse(link)
+	if c.locator.Counted(link, c.now); reading == (counters.Reading{}) {
+		return
+	}
+	if reading.Discards > 0 {
+		c.locator.Congested(link, reading.Discards, c.now)
+		c.withdraw(link)
+	}
+	if reading.Paused {
+		c.locator.Paused(link, c.now)
+	}
+	if reading.Pausing {
+		c.locator.Paused(back, c.now)
+	}
+	for _, t := range c.incidents.byLink[back] {
+		if reading.Errors > 0 && t.of.Kind == models.KindCorruption {
+			t.restart(c.now)
+		}
+	}
+}
+
+// withdraw takes back a fresh verdict on a link whose counters turn out to explain it.
+func (c *Core) withdraw(link fabric.LinkID) {
+	if i := c.find(func(i *incident) bool { return i.link == link && i.is(models.KindLoss, models.KindNIC) }); i != nil &&
+		c.now.Sub(i.Opened) < secondThoughts && c.locator.Excuses(link, i.Loss, c.now) {
+		c.close(i, "withdrawn: the port's counters now show that its queue dropped those packets")
+	}
+}
+
+func (c *Core) reviewCounters() {
+	findings, brief := c.book.Review(c.now)
+	for _, f := range brief {
+		c.history.Brief(models.Incident{Kind: f.Kind, Link: c.graph.Name(f.Link), Began: f.Began.Add(-time.Second), Closed: f.Last, Loss: f.Loss()})
+	}
+	for _, f := range findings {
+		i := c.find(func(i *incident) bool { return c.isAbout(i, f) })
+		switch {
+		case i == nil:
+			c.openFinding(f)
+		case i.Kind == f.Kind && !i.probation.serving():
+			if i.lastSign = f.Last; f.Packets >= 2*max(1, i.Probed) {
+				measure(&i.Incident, f.Lost, f.Packets)
+				i.Testimony.Counters = c.testimonyOfCounters(f).Counters
+				c.save(i)
+			}
+		}
+	}
+	for _, i := range slices.Clone(c.incidents.open) {
+		if i.is(models.KindCongestion, models.KindPauseStorm) && c.now.Sub(i.lastSign) > calm {
+			c.close(i, fmt.Sprintf("its counters have been quiet for %s", calm))
+		}
+	}
+}
+
+func (c *Core) isAbout(i *incident, f counters.Finding) bool {
+	switch {
+	case f.Kind == models.KindCorruption:
+		// A cable that comes and goes makes bad frames too.
+		return i.link == f.Link && i.Kind == f.Kind || c.onCable(i, f.Link) && i.is(models.KindDown, models.KindFlap)
+	case f.Kind == models.KindPauseStorm && c.graph.IsTrunk(f.Link):
+		return i.Kind == f.Kind && c.graph.To(i.link) == c.graph.To(f.Link)
+	default:
+		return i.link == f.Link && i.Kind == f.Kind
+	}
+}
+
+func (c *Core) openFinding(f counters.Finding) {
+	// Each further sample is taken to make a chance rise a hundred times less likely.
+	record := models.Incident{
+		Kind: f.Kind, Link: c.graph.Name(f.Link), Began: f.Began.Add(-time.Second),
+		Confidence: models.Share(1 - math.Pow(0.01, float64(f.Samples-1))), Testimony: c.testimonyOfCounters(f),
+	}
+	measure(&record, f.Lost, f.Packets)
+	var was *incident
+	switch f.Kind {
+	case models.KindCorruption:
+		was = c.find(func(i *incident) bool {
+			return i.link == f.Link && i.is(models.KindLoss, models.KindNIC) || slices.Contains(i.Candidates, record.Place())
+		})
+		if was != nil && was.Loss > 10*record.Loss {
+			return // the errors are the least of its trouble
+		}
+	case models.KindCongestion:
+		record.Action = "not steered: the link is sound, and the others would have to carry its load"
+	default:
+		record.Action = "not steered: the links are sound, and the storm would follow the traffic"
+	}
+	c.open(record, was, record.Testimony.Counters)
+}
+
+// blameErrors makes an incident of the probes one of corruption, if the receiver has
+// been counting bad frames enough to explain it.
+func (c *Core) blameErrors(i *incident) bool {
+	f := c.book.Errors(i.link)
+	if f.Last.Before(i.Began) || 2*f.Lost < i.Evidence.Lost {
+		return false
+	}
+	record := i.Incident
+	record.Kind, record.Testimony.Counters, record.Action, record.Drained = models.KindCorruption, c.testimonyOfCounters(f).Counters, "", false
+	c.open(record, i, "it is corruption: "+record.Testimony.Counters)
+	return true
+}
+
+// reviewProbation follows a link whose corruption is too rare for probes. Drained,
+// it carries nothing that could show a repair, so it is given traffic and watched.
+func (c *Core) reviewProbation(i *incident, probesClean bool) {
+	p, t := &i.probation, i.trials[0]
+	totals, _ := c.book.Totals(c.graph.Reverse(i.link))
+	if !p.serving() {
+		if probesClean && c.now.Sub(t.since) >= p.rest() || !i.Drained && i.Action != "" && c.now.Sub(t.since) >= minProbation {
+			c.book.Forget(i.link)
+			p.since, p.packets, t.Resting = c.now, totals.InPackets, true
+			c.reconsider(false)
+		}
+		return
+	}
+
+	errors, served := c.book.Errors(i.link), c.now.Sub(p.since)
+	packets := totals.InPackets - min(p.packets, totals.InPackets)
+	switch expected := float64(packets) * float64(i.Loss); {
+	case errors.Samples > 1 && float64(errors.Lost) > expected/probationErrors:
+		*p, t.Resting = probation{relapses: p.relapses + 1}, false
+		t.restart(c.now)
+		c.reconsider(false)
+	case served >= minProbation && expected >= probationErrors*float64(1+errors.Lost) || served >= idleProbation:
+		c.book.Forget(i.link)
+		c.close(i, fmt.Sprintf("back in service after %d frames with %d FCS errors", packets, errors.Lost))
+	}
+}

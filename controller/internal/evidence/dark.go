@@ -1,0 +1,255 @@
+package evidence
+
+import (
+	"math"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/models"
+)
+
+// A lane that loses everything, beside others that lose nothing, is one piece of
+// evidence however many probes it sends, and no loss rate describes it. Such lanes
+// are placed by their copies, and grouped by where they end.
+
+const (
+	// A lane is dark after darkRun losses in a row, and is judged after darkTime.
+	darkRun  = 6
+	darkTime = 3 * time.Second
+
+	// darkPatience is how long copies and further lanes are waited for.
+	darkPatience = 8 * time.Second
+
+	// sure is the log odds from which missing copies place a lane's end.
+	sure = 12
+
+	// aliveRun is the number of arrivals in a row that shows a lane to be alive.
+	aliveRun = 3
+)
+
+type darkness struct {
+	since    time.Time
+	symptoms locate.Symptoms
+	// reach is the farthest hop that a lost probe was seen to start, and certainty
+	// the log odds that they go no farther.
+	reach     int
+	certainty float64
+}
+
+func (d *darkness) wantsCopies() bool { return d != nil && d.certainty < 2*sure }
+
+// Darken counts a loss that neither an incident nor a queue accounts for towards
+// its lane's being dark.
+func (s *Lanes) Darken(o *Outcome, loss *locate.Loss) {
+	l := o.lane
+	if loss.Seq < l.arrivedThrough {
+		return
+	}
+	if l.dark == nil {
+		l.dark = &darkness{since: loss.Time}
+	}
+	d := l.dark
+	if d.symptoms.Add(loss.Symptoms); d.symptoms.Lost == darkRun && !slices.Contains(s.dark, l) {
+		s.dark, s.rates.refocus = append(s.dark, l), true
+	}
+	reach := 0
+	if loss.LastSeen != fabric.NoLink {
+		reach = l.hopOf(loss.LastSeen)
+	}
+	if reach > d.reach {
+		d.reach, d.certainty = reach, 0
+	}
+	var beyond float64
+	for _, suspect := range loss.Suspects {
+		if suspect.Scope == locate.Wire && suspect.Link != l.path[reach].link {
+			beyond = max(beyond, suspect.Doubt)
+		}
+	}
+	if reach == d.reach && loss.Symptoms.Refused == 0 && l.strayed == fabric.NoNode {
+		d.certainty -= math.Log(max(beyond, leastMissing))
+	}
+}
+
+// Excuse says that something accounts for the losses of an outcome's lane.
+func (s *Lanes) Excuse(o *Outcome) { o.lane.dark = nil }
+
+// Explain says that an incident accounts for a hole's lanes.
+func (s *Lanes) Explain(hole Hole) {
+	for _, id := range hole.Dark {
+		if l := s.byID[id]; l != nil {
+			l.dark, l.explained = nil, true
+		}
+	}
+}
+
+// Explained reports whether the lane was dark in a known hole, and still is.
+func (o *Outcome) Explained() bool { return o.lane.explained }
+
+// Recovered implements locate.Lanes.
+func (s *Lanes) Recovered(id models.LaneID, seq uint64) bool {
+	l := s.byID[id]
+	return l == nil || l.arrivedThrough > seq
+}
+
+// Census implements locate.Lanes.
+func (s *Lanes) Census(cause locate.Cause, since time.Time) (census locate.Census) {
+	inlets := []fabric.LinkID{cause.Link}
+	if cause.Scope == locate.Switch || cause.Scope == locate.Route {
+		inlets = s.graph.Inlets(cause.Node)
+	}
+	for _, inlet := range inlets {
+		before := census.Lanes
+		for _, l := range s.across(inlet) {
+			if cause.Scope == locate.Route && l.prefix != cause.Prefix || s.crosses(l, s.trouble.Opaque, fabric.NoLink) {
+				continue
+			}
+			switch {
+			case l.settled > l.arrivedThrough:
+				census.Dark++
+			case l.clean >= aliveRun && l.tallied.Sub(since).Seconds()*float64(l.told.Rate) >= aliveRun:
+				census.Alive++
+			case l.role == scout || l.tallied.Before(since.Add(-learningTime)):
+				continue // too slow to have shown anything yet, or silent
+			}
+			census.Lanes++
+		}
+		if census.Lanes > before {
+			census.Inlets++
+		}
+	}
+	return census
+}
+
+// A Hole loses every probe of some lanes.
+type Hole struct {
+	// Causes has several if nothing tells them apart.
+	Causes []locate.Cause
+	Began  time.Time
+	// The Dark lanes lost Symptoms.Lost probes. They are some of all the Lanes there.
+	Dark     []models.LaneID
+	Lanes    int
+	Symptoms locate.Symptoms
+	// Mirrored says that copies, and not only the paths, place it.
+	Mirrored   bool
+	Confidence models.Share
+	// Prefix is set if the dark lanes are all those that lead to it.
+	Prefix netip.Prefix
+}
+
+// Holes returns the places at which lanes have been dark for long enough, and the
+// trials that could show more of others.
+func (s *Lanes) Holes(now time.Time) (holes []Hole, inquiries []Trial) {
+	s.dark = slices.DeleteFunc(s.dark, func(l *lane) bool { return l.dark == nil || l.dark.symptoms.Lost < darkRun })
+	var groups [][]*lane
+	var unplaced []*lane
+	for _, l := range s.dark {
+		if l.dark.certainty < sure {
+			unplaced = append(unplaced, l)
+		} else if i := slices.IndexFunc(groups, func(group []*lane) bool { return s.graph.To(group[0].end()) == s.graph.To(l.end()) }); i >= 0 {
+			groups[i] = append(groups[i], l)
+		} else {
+			groups = append(groups, []*lane{l})
+		}
+	}
+	s.rates.refocus = s.rates.refocus || len(s.dark) > 0
+
+	for _, group := range groups {
+		cause, age := locate.Cause{Scope: locate.Wire, Link: group[0].end()}, now.Sub(began(group))
+		next := s.graph.To(cause.Link)
+		if !s.graph.Nodes[next].IsHost && slices.ContainsFunc(group, func(l *lane) bool { return l.end() != cause.Link }) {
+			cause = locate.Cause{Scope: locate.Switch, Node: next}
+		}
+		inquiry, open := s.inquire(group[0], next)
+		if open {
+			inquiries = append(inquiries, inquiry)
+		}
+		// Lanes that are still to be placed may end at the same switch.
+		open = open || slices.ContainsFunc(unplaced, func(l *lane) bool { return slices.Contains(s.copiersOf(l), copier{node: next, share: 1}) })
+		if hole, ok := s.hole(group, []locate.Cause{cause}); ok && age > darkTime && (!open || age > darkPatience) {
+			hole.Mirrored, hole.Confidence = true, models.Share(-math.Expm1(-group[0].dark.certainty))
+			holes = append(holes, hole)
+		}
+	}
+	if len(groups) == 0 && len(unplaced) > 0 && now.Sub(began(unplaced)) > darkPatience {
+		holes = append(holes, s.intersect(unplaced)...)
+	}
+	return holes, inquiries
+}
+
+// end returns the last link that a dark lane's probes are known to start.
+func (l *lane) end() fabric.LinkID { return l.path[l.dark.reach].link }
+
+func began(lanes []*lane) time.Time {
+	return slices.MinFunc(lanes, func(a, b *lane) int { return a.dark.since.Compare(b.dark.since) }).dark.since
+}
+
+// inquire asks for lanes to a dark lane's prefix by a switch's other links, if
+// nothing yet shows that the switch can route it.
+func (s *Lanes) inquire(l *lane, node fabric.NodeID) (Trial, bool) {
+	if s.graph.Nodes[node].IsHost || s.Census(locate.Cause{Scope: locate.Route, Node: node, Prefix: l.prefix}, l.dark.since).Alive > 0 {
+		return Trial{}, false
+	}
+	links := slices.DeleteFunc(s.graph.Inlets(node), func(link fabric.LinkID) bool {
+		return link == l.end() || !s.graph.IsTrunk(link) || !s.routes.Leads(link, l.leaf)
+	})
+	return Trial{Links: links[:min(len(links), lanesPerTrial)], Prefix: l.prefix, Resting: true}, true
+}
+
+// hole returns false unless other lanes get through. If none does, it is a matter
+// for the locator.
+func (s *Lanes) hole(dark []*lane, causes []locate.Cause) (Hole, bool) {
+	hole := Hole{Causes: causes, Began: began(dark), Prefix: dark[0].prefix}
+	census := s.Census(causes[0], hole.Began)
+	for _, l := range dark {
+		hole.Dark = append(hole.Dark, l.id)
+		if hole.Symptoms.Add(l.dark.symptoms); l.prefix != hole.Prefix {
+			hole.Prefix = netip.Prefix{}
+		}
+	}
+	// Fewer lanes than this share a prefix by chance too often.
+	const telling = 3
+	if causes[0].Scope != locate.Wire || len(dark) < telling && hole.Symptoms.Looped == 0 ||
+		slices.ContainsFunc(s.across(causes[0].Link), func(l *lane) bool { return l.prefix == hole.Prefix && l.settled > 0 && l.settled == l.arrivedThrough }) {
+		hole.Prefix = netip.Prefix{}
+	}
+	hole.Lanes = max(census.Lanes, len(dark))
+	return hole, census.Alive > 0
+}
+
+// intersect is for lanes of which no copies come: it takes the links that the most
+// of them share.
+func (s *Lanes) intersect(lanes []*lane) []Hole {
+	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !l.located() })
+	votes, best := map[fabric.LinkID]int{}, fabric.NoLink
+	for _, l := range lanes {
+		for _, h := range l.path {
+			if votes[h.link]++; votes[h.link] > votes[best] {
+				best = h.link
+			}
+		}
+	}
+	if best == fabric.NoLink {
+		return nil
+	}
+	group := slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return l.hopOf(best) < 0 })
+	var causes []locate.Cause
+	for _, h := range group[0].path {
+		if !slices.ContainsFunc(group, func(l *lane) bool { return l.hopOf(h.link) < 0 }) {
+			causes = append(causes, locate.Cause{Scope: locate.Wire, Link: h.link})
+		}
+	}
+	for _, h := range group[0].path[1:] {
+		node := s.graph.From(h.link)
+		if passing := len(slices.DeleteFunc(s.through(node), func(l *lane) bool { return !slices.Contains(lanes, l) })); passing > len(group) && passing == len(lanes) {
+			group, causes = lanes, []locate.Cause{{Scope: locate.Switch, Node: node}}
+		}
+	}
+	hole, ok := s.hole(group, causes)
+	if hole.Confidence = models.Share(1-math.Pow(0.1, float64(len(group)))) / models.Share(len(causes)); !ok {
+		return nil
+	}
+	return []Hole{hole}
+}

@@ -1,0 +1,199 @@
+package evidence
+
+import (
+	"slices"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// boostedPerLink is the most lanes over which a link's extra probes are spread,
+	// and witnessesPerSwitch those that go past it.
+	boostedPerLink     = 12
+	witnessesPerSwitch = 6
+
+	// lossesWanted is the number a second beyond which a burst tells no more.
+	lossesWanted = 50
+
+	// A switch at the end of a suspect link is sent witnessShare as many probes by
+	// other links, to show that it is copying, or rivalShare while it is suspect too.
+	witnessShare = 0.05
+	rivalShare   = 0.5
+
+	// recoveryFactor is how many times the usual rate a faulty link is given, if
+	// half of the budget allows.
+	recoveryFactor = 10
+)
+
+// Focus says where the probes beyond the usual rate should go.
+func (s *Lanes) Focus(leads []locate.Lead) {
+	if !slices.EqualFunc(leads, s.leads, locate.Lead.Equal) {
+		s.leads, s.rates.refocus = leads, true
+	}
+}
+
+func (s *Lanes) burstBudget() models.Rate {
+	return max(s.config.Burst, models.Rate(s.config.BurstShare)*s.rates.steady)
+}
+
+// A purse hands out extra probes and colour, within every limit.
+type purse struct {
+	*Lanes
+	left   models.Rate
+	byLink map[fabric.LinkID]models.Rate
+	mirror *mirror
+}
+
+func (s *Lanes) boost() {
+	r := &s.rates
+	for _, l := range r.boosted {
+		l.boost, l.suspected = 0, false
+	}
+	s.changed, r.boosted, r.refocus = append(s.changed, r.boosted...), r.boosted[:0], false
+	p := purse{Lanes: s, left: s.burstBudget(), byLink: map[fabric.LinkID]models.Rate{}, mirror: s.mirrorLoad()}
+
+	testing := slices.DeleteFunc(slices.Clone(s.trouble.Trials), func(t Trial) bool { return t.Resting })
+	for _, t := range testing {
+		p.give(s.testers(t), min(recoveryFactor*s.config.Rate, s.burstBudget()/2/models.Rate(len(testing))), boostedPerLink, false)
+	}
+	for _, l := range s.dark {
+		if l.dark.wantsCopies() {
+			p.give([]*lane{l}, max(0, s.learningRate()-l.base), 1, true)
+		}
+	}
+	for _, lead := range s.leads {
+		p.pursue(lead)
+	}
+	s.changed = append(s.changed, r.boosted...)
+}
+
+// testers returns the lanes that can show a fault to be over. Those that cross
+// another would muddle what its probes say.
+func (s *Lanes) testers(t Trial) []*lane {
+	var alone, muddled []*lane
+	for _, link := range t.Links {
+		for _, l := range s.across(link) {
+			switch {
+			case !t.takes(l):
+			case s.crosses(l, s.trouble.Faulty, link):
+				muddled = append(muddled, l)
+			default:
+				alone = append(alone, l)
+			}
+		}
+	}
+	if len(alone) == 0 {
+		return muddled
+	}
+	return alone
+}
+
+// pursue repeats the lane that lost a probe, which tests all its links at once.
+// Once that has shown a fault to be likely, other lanes tell the links apart.
+func (p *purse) pursue(lead locate.Lead) {
+	var latest []*lane
+	if l := p.byID[lead.Lane]; l != nil {
+		latest = append(latest, l)
+	}
+	if !lead.Likely {
+		p.give(latest, p.config.LinkBurst, 1, false)
+		return
+	}
+
+	rate := min(max(lossesWanted/models.Rate(lead.Loss), 3*p.config.Rate), p.config.LinkBurst)
+	rate = min(rate, p.left/(1+2*witnessShare+rivalShare*models.Rate(len(lead.Switches))))
+	for _, node := range []fabric.NodeID{p.graph.To(lead.Links[0]), p.graph.From(lead.Links[0])} {
+		if !p.graph.Nodes[node].IsHost {
+			p.give(p.past(node, lead.Links), min(witnessShare*rate, p.config.MirrorRate/10), witnessesPerSwitch, true)
+		}
+	}
+	rivals := rivalShare * rate
+	if len(lead.Links) > 1 && !p.config.PathsOnly {
+		rate -= p.give(latest, rate/2, 1, true)
+	}
+	for _, link := range lead.Links {
+		lanes := slices.DeleteFunc(p.mayCross(link), func(l *lane) bool { return p.crosses(l, p.trouble.Opaque, fabric.NoLink) })
+		p.give(lanes, rate/models.Rate(len(lead.Links)), boostedPerLink, true)
+	}
+	for _, node := range lead.Switches {
+		p.give(slices.DeleteFunc(p.past(node, lead.Links), func(l *lane) bool { return l.suspected }), rivals, boostedPerLink, false)
+	}
+}
+
+// past returns some lanes that pass a switch and none of the links.
+func (s *Lanes) past(node fabric.NodeID, links []fabric.LinkID) []*lane {
+	var lanes []*lane
+	inlets := s.graph.Inlets(node)
+	for _, inlet := range inlets {
+		room := 1 + (witnessesPerSwitch+boostedPerLink)/len(inlets)
+		for _, l := range s.across(inlet) {
+			if room > 0 && l.located() && !s.crosses(l, s.trouble.Opaque, fabric.NoLink) &&
+				!slices.ContainsFunc(links, func(link fabric.LinkID) bool { return l.hopOf(link) >= 0 }) {
+				lanes, room = append(lanes, l), room-1
+			}
+		}
+	}
+	return lanes
+}
+
+// mayCross returns the lanes across a link or, if none is known, those that may be.
+func (s *Lanes) mayCross(link fabric.LinkID) []*lane {
+	if known := s.across(link); len(known) > 0 {
+		return slices.Clone(known)
+	}
+	return slices.DeleteFunc(slices.Clone(s.unlocated), func(l *lane) bool {
+		return l.id == 0 || !slices.Contains(l.links(s.graph, s.routes), link)
+	})
+}
+
+// give spreads a rate over at most so many of the lanes, and returns how much of
+// it the limits allowed. What cannot be coloured goes uncoloured to the later lanes.
+func (p *purse) give(lanes []*lane, rate models.Rate, most int, colour bool) (given models.Rate) {
+	count := min(len(lanes), most)
+	for i := range count {
+		l := lanes[i*len(lanes)/count]
+		share := min((rate-given)/models.Rate(count-i), p.left)
+		for _, h := range l.path {
+			share = min(share, p.config.LinkBurst-p.byLink[h.link])
+		}
+		wasBoosted := l.suspected || l.boost > 0
+		share = p.colour(l, max(0, share), colour && !p.config.PathsOnly)
+		if l.boost += share; !wasBoosted && (l.suspected || l.boost > 0) {
+			p.rates.boosted = append(p.rates.boosted, l)
+		}
+		for _, h := range l.path {
+			if h.link != fabric.NoLink {
+				p.byLink[h.link] += share
+			}
+		}
+		given, p.left = given+share, p.left-share
+	}
+	return given
+}
+
+// colour colours a lane if that is wanted and there are copies for it, and returns
+// as much of the extra rate as its colour allows.
+func (p *purse) colour(l *lane, extra models.Rate, wanted bool) models.Rate {
+	coloured := l.learning || l.suspected
+	if !coloured && !wanted {
+		return extra
+	}
+	copiers := p.copiersOf(l)
+	room := p.mirror.room(copiers)
+	if !coloured {
+		if room -= l.base + l.boost; room < 0 {
+			return extra
+		}
+		p.mirror.charge(copiers, l.base+l.boost)
+	}
+	l.suspected, extra = l.suspected || wanted, min(extra, max(0, room))
+	p.mirror.charge(copiers, extra)
+	return extra
+}
+
+// crosses reports whether a lane may cross any of the links but one.
+func (s *Lanes) crosses(l *lane, links map[fabric.LinkID]bool, except fabric.LinkID) bool {
+	return len(links) > 0 && slices.ContainsFunc(l.links(s.graph, s.routes), func(link fabric.LinkID) bool { return link != except && links[link] })
+}

@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/weft-sdn/weft/controller/internal/evidence"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/models"
+)
+
+// probe keeps the lanes in step with the fabric and its faults.
+func (c *Core) probe() {
+	r := &c.rollout
+	if r.respread {
+		c.lanes.Spread(c.now)
+		r.respread, r.repin = false, true
+	}
+	if r.repin {
+		c.lanes.Pin(c.trouble())
+	}
+	if c.lanes.Cover(c.now) || r.repin {
+		pins := c.lanes.Pins()
+		for _, node := range c.graph.Switches {
+			if !slices.Equal(pins[node], r.pins[node]) {
+				c.switches[node].unwritten = true
+			}
+		}
+		r.pins, r.repin = pins, false
+	}
+	c.lanes.Rotate(c.now)
+	c.lanes.Focus(c.diagnosis.leads)
+}
+
+func (c *Core) trouble() evidence.Trouble {
+	trouble := evidence.Trouble{Faulty: map[fabric.LinkID]bool{}, Opaque: map[fabric.LinkID]bool{}, Closed: map[fabric.LinkID]bool{}}
+	for _, i := range c.incidents.open {
+		for _, t := range i.trials {
+			trouble.Trials = append(trouble.Trials, t.Trial)
+			for _, link := range t.Links {
+				if t.hides() {
+					trouble.Opaque[link] = true
+				}
+				if t.cause.Scope != locate.Route {
+					trouble.Faulty[link] = true
+				}
+			}
+		}
+		if i.Kind == models.KindUnresolved {
+			trouble.Trials = append(trouble.Trials, c.doubts(i)...)
+		}
+	}
+	trouble.Trials = append(trouble.Trials, c.diagnosis.inquiries...)
+	for _, link := range c.closedTrunks() {
+		trouble.Closed[link] = true
+	}
+	return trouble
+}

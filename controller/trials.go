@@ -1,0 +1,203 @@
+package controller
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/evidence"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/locate"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// A place that lost probes returns after a run in which, unrepaired, it would
+	// have lost expectedLosses more than it did. That happens by chance once in 1e8
+	// runs, which leaves room for its loss having been overestimated.
+	expectedLosses = 18
+	minCleanRun    = 200
+	maxCleanRun    = 50000
+
+	// minSetback is the least that a loss takes off a run. Only long runs outlast a
+	// loss, and they must, since other links lose the odd probe too.
+	minSetback = 5000
+
+	// alonePatience outlasts the time between two reports of a lane.
+	alonePatience = 2 * time.Second
+
+	// mildLoss is the most through which another fault can still be seen.
+	mildLoss models.Share = 0.2
+)
+
+// A trial counts the probes by which a faulty place may prove itself again.
+type trial struct {
+	evidence.Trial
+	of    *incident
+	cause locate.Cause
+	// sample runs up to the last loss that undid a run, and gives the rate to beat.
+	// recent is the part of it since recentSince.
+	sample
+	recent      sample
+	recentSince time.Time
+	// run has crossed since then, which was at since, and is worth clean probes in a row.
+	run   sample
+	clean uint64
+	since time.Time
+	// testedAlone is when a lane that crosses no other faulty link last reported.
+	testedAlone time.Time
+}
+
+type sample struct{ sent, lost uint64 }
+
+func (s *sample) add(more sample) { s.sent, s.lost = s.sent+more.sent, s.lost+more.lost }
+
+func (s *sample) loss() models.Share { return models.Share(s.lost) / models.Share(max(1, s.sent)) }
+
+// setTrials works out from an incident's kind and place how it is tested, and what
+// is avoided meanwhile.
+func (c *Core) setTrials(i *incident) {
+	g := c.graph
+	switch {
+	case i.is(models.KindCongestion, models.KindPauseStorm, models.KindDeadHost, models.KindStalledAgent, models.KindMiscabled, models.KindUnresolved):
+		return
+	case i.link != fabric.NoLink:
+		links := []fabric.LinkID{i.link}
+		if i.is(models.KindDown, models.KindFlap, models.KindNIC) {
+			links = append(links, g.Reverse(i.link))
+		}
+		for _, link := range links {
+			c.addTrial(i, locate.Cause{Scope: locate.Wire, Link: link}, []fabric.LinkID{link})
+		}
+		i.avoid = links
+	case i.Prefix.IsValid():
+		leaf := g.Owner(i.Prefix)
+		inlets := slices.DeleteFunc(g.Inlets(i.node), func(link fabric.LinkID) bool { return g.IsTrunk(link) && !c.routes.Leads(link, leaf) })
+		c.addTrial(i, locate.Cause{Scope: locate.Route, Node: i.node, Prefix: i.Prefix}, inlets)
+		i.avoid = slices.Clone(c.routes.Next(i.node, leaf))
+	default:
+		c.addTrial(i, locate.Cause{Scope: locate.Switch, Node: i.node}, g.Inlets(i.node))
+		i.avoid = g.Inlets(i.node)
+	}
+	// Nothing leads round a leaf, or round a NIC's only link.
+	if i.avoid = slices.DeleteFunc(i.avoid, func(link fabric.LinkID) bool { return !g.IsTrunk(link) }); i.node != fabric.NoNode && g.Nodes[i.node].Leaf != fabric.NoLeaf {
+		i.avoid = nil
+	}
+}
+
+func (c *Core) addTrial(i *incident, cause locate.Cause, links []fabric.LinkID) {
+	t := &trial{Trial: evidence.Trial{Links: links, Prefix: i.Prefix}, of: i, cause: cause, since: c.now, recentSince: c.now, testedAlone: c.now}
+	if i.selective() {
+		t.Flows = i.Flows
+	} else if len(i.trials) == 0 {
+		t.add(sample{sent: i.Probed, lost: uint64(math.Round(float64(i.Loss) * float64(i.Probed)))})
+	}
+	i.trials = append(i.trials, t)
+	for _, link := range links {
+		c.incidents.byLink[link] = append(c.incidents.byLink[link], t)
+	}
+	if !i.selective() && (!i.Prefix.IsValid() || cause.Scope == locate.Route) {
+		c.locator.Explain(cause)
+	}
+}
+
+// selective reports whether only some 5-tuples suffer.
+func (i *incident) selective() bool { return len(i.Flows) > 0 }
+
+func (c *Core) dropTrials(i *incident) {
+	byLink := c.incidents.byLink
+	for _, t := range i.trials {
+		for _, link := range t.Links {
+			if byLink[link] = slices.DeleteFunc(byLink[link], func(other *trial) bool { return other == t }); len(byLink[link]) == 0 {
+				delete(byLink, link)
+			}
+		}
+	}
+	i.trials, i.avoid = nil, nil
+}
+
+// opaque reports whether the lanes that take part can speak for this place alone.
+// Those across a mildly lossy one that stays in service must go on watching the
+// links behind it, for they may be the only ones.
+func (t *trial) opaque() bool {
+	return t.of.Drained || len(t.Flows) > 0 || t.of.Loss > mildLoss && (t.lost > 0 || !t.of.is(models.KindNIC))
+}
+
+// hides reports whether that goes for every lane across its links.
+func (t *trial) hides() bool {
+	return t.opaque() && (len(t.Flows) == 0 && !t.Prefix.IsValid() || t.of.Drained && t.cause.Scope != locate.Route)
+}
+
+func (t *trial) restart(now time.Time) { t.run, t.clean, t.since = sample{}, 0, now }
+
+// visible reports whether probes can see the fault, in a run of the longest length.
+func (t *trial) visible() bool { return t.loss()*maxCleanRun >= expectedLosses }
+
+func (t *trial) needed() uint64 {
+	if t.lost == 0 || t.of.Kind == models.KindCorruption && !t.visible() {
+		return minCleanRun
+	}
+	return uint64(min(max(math.Ceil(expectedLosses/float64(t.loss())), minCleanRun), maxCleanRun))
+}
+
+// credit counts an outcome towards the trials that its lane takes part in. It
+// reports whether one of them leaves nothing else to be learnt from it.
+func (c *Core) credit(outcome *evidence.Outcome) (opaque bool) {
+	type part struct {
+		*trial
+		link fabric.LinkID
+	}
+	var parts []part
+	for _, link := range outcome.Links {
+		for _, t := range c.incidents.byLink[link] {
+			if opaque = opaque || t.hides(); outcome.In(&t.Trial) {
+				parts, opaque = append(parts, part{t, link}), opaque || t.opaque()
+			}
+		}
+	}
+	alone := !slices.ContainsFunc(parts, func(p part) bool { return p.link != parts[0].link })
+	for _, p := range parts {
+		if !outcome.Crosses(p.link) || p.of.Kind == models.KindMTU && !outcome.Large() {
+			continue
+		}
+		var symptoms locate.Symptoms
+		for _, loss := range outcome.Lost {
+			if loss.Blames(p.cause) {
+				symptoms.Add(loss.Symptoms)
+			}
+		}
+		p.count(sample{sent: outcome.Arrived + symptoms.Lost, lost: symptoms.Lost}, alone, c.locator.Background(), c.now)
+		if alone {
+			p.of.symptoms.Add(symptoms)
+			c.incidents.lost[p.link] += symptoms.Lost
+		}
+	}
+	return opaque
+}
+
+// count takes a lane's probes. A lane that crosses other faulty links too could
+// keep this one out for their losses, so it counts only when there is no other,
+// and then says nothing of the rate.
+func (t *trial) count(probes sample, alone bool, background models.Share, now time.Time) {
+	const pathLinks = 4
+	if alone {
+		t.testedAlone = now
+	} else if now.Sub(t.testedAlone) < alonePatience {
+		return
+	}
+	t.run.add(probes)
+	if t.clean += probes.sent - probes.lost; probes.lost == 0 {
+		return
+	}
+	rate := expectedLosses / float64(t.needed())
+	setback := probes.lost * uint64(max(minSetback, math.Log(rate/(pathLinks*float64(background)))/rate))
+	if t.clean > setback {
+		t.clean -= setback
+		return
+	}
+	if alone {
+		t.add(t.run)
+		t.recent.add(t.run)
+	}
+	t.restart(now)
+}
