@@ -19,13 +19,16 @@ import (
 
 // A medium joins the endpoints of all hosts, with the troubles that a test sets.
 type medium struct {
-	mu     sync.Mutex
-	queues map[netip.Addr][]transport.Arrival
+	mu         sync.Mutex
+	queues     map[netip.Addr][]transport.Arrival
+	overflowed map[netip.Addr]bool
 	trouble
 }
 
 type trouble struct {
-	dropEvery, sent           int
+	dropEvery, flipEvery, sent int
+	// nicMTU refuses larger packets, and pathMTU loses them.
+	nicMTU, pathMTU           int
 	delay, stall              time.Duration
 	loopback, refuse, tooFull bool
 }
@@ -51,13 +54,20 @@ func (h fakeHost) Open(_ string, local netip.AddrPort) (transport.Endpoint, erro
 func (e fakeEndpoint) Send(d transport.Datagram) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.refuse {
+	exceeds := func(mtu int) bool { return mtu > 0 && len(d.Payload) > transport.PayloadBytes(mtu, e.local) }
+	if e.refuse || exceeds(e.nicMTU) {
 		return errors.New("network is down")
 	}
-	if e.sent++; e.tooFull || e.dropEvery > 0 && e.sent%e.dropEvery == 0 {
+	if e.tooFull {
+		e.overflowed[d.To.Addr()] = true
+	}
+	if e.sent++; e.tooFull || exceeds(e.pathMTU) || e.dropEvery > 0 && e.sent%e.dropEvery == 0 {
 		return nil
 	}
 	arrival := transport.Arrival{Payload: slices.Clone(d.Payload), HopLimit: transport.HopLimit - 3, At: time.Now().Add(e.delay)}
+	if e.flipEvery > 0 && e.sent%e.flipEvery == 0 {
+		arrival.Payload[e.sent%len(d.Payload)] ^= 1
+	}
 	if e.loopback {
 		arrival.HopLimit = transport.HopLimit
 	}
@@ -80,7 +90,8 @@ func (e fakeEndpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
 		deliver(queue[0])
 		e.queues[e.local] = queue[1:]
 	}
-	return e.tooFull, nil
+	defer delete(e.overflowed, e.local)
+	return e.overflowed[e.local], nil
 }
 
 func address(n byte) netip.Addr { return netip.AddrFrom4([4]byte{10, n, 0, 1}) }
@@ -96,7 +107,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	r := &rig{medium: &medium{queues: map[netip.Addr][]transport.Arrival{}}, network: &socket.Memory{}, events: make(chan models.Event, 1<<14)}
+	r := &rig{medium: &medium{queues: map[netip.Addr][]transport.Arrival{}, overflowed: map[netip.Addr]bool{}}, network: &socket.Memory{}, events: make(chan models.Event, 1<<14)}
 	r.hub = NewHub(models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond}, r.events)
 	listener, err := r.network.Listen(t.Context(), "hub:1")
 	if err != nil {
@@ -118,8 +129,8 @@ func (r *rig) agent(ctx context.Context, name string, log *slog.Logger, nics ...
 }
 
 type totals struct {
-	arrived, lost, late, bypassed, unsent int
-	delay                                 time.Duration
+	arrived, lost, changed, late, bypassed, unsent int
+	delay                                          time.Duration
 }
 
 func (r *rig) totals() (sum totals) {
@@ -129,6 +140,11 @@ func (r *rig) totals() (sum totals) {
 		for _, tally := range report.Tallies {
 			sum.arrived, sum.lost, sum.late = sum.arrived+int(tally.Arrived), sum.lost+len(tally.Lost), sum.late+len(tally.Late)
 			sum.delay = max(sum.delay, tally.Delay)
+			for _, loss := range tally.Lost {
+				if loss.Changed {
+					sum.changed++
+				}
+			}
 		}
 	}
 	return sum
@@ -144,10 +160,15 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 			return g.lost == 0 && g.arrived > 490 && (g.delay == time.Millisecond) == sameHost
 		}},
 		"one in ten lost":        {trouble{dropEvery: 10}, func(g totals, _ bool) bool { return near(g.lost, 30) }},
+		"one in ten changed":     {trouble{flipEvery: 10}, func(g totals, _ bool) bool { return near(g.changed, 30) && g.lost == g.changed && g.late == 0 }},
+		"large probes just fit":  {trouble{nicMTU: 1500, pathMTU: 1500}, func(g totals, _ bool) bool { return g.lost+g.unsent == 0 }},
+		"large probes lost":      {trouble{pathMTU: 1499}, func(g totals, _ bool) bool { return near(g.lost, 75) && g.changed == 0 }},
+		"large probes refused":   {trouble{nicMTU: 1499}, func(g totals, _ bool) bool { return g.lost == 0 && near(g.unsent, 75) && g.arrived > 490 }},
 		"a black hole":           {trouble{dropEvery: 1}, func(g totals, _ bool) bool { return near(g.lost, 300) }},
 		"late, but not lost":     {trouble{delay: 300 * time.Millisecond}, func(g totals, _ bool) bool { return g.lost > 250 && g.late == g.lost }},
 		"a stalled receiver":     {trouble{stall: 2 * time.Second}, func(g totals, _ bool) bool { return g.lost == 0 && g.arrived > 0 }},
 		"a full receive buffer":  {trouble{tooFull: true}, func(g totals, _ bool) bool { return g.lost == 0 && g.arrived > 0 }},
+		"a stall that fills it":  {trouble{stall: 4 * time.Second, tooFull: true}, func(g totals, _ bool) bool { return g.lost == 0 }},
 		"probes that never left": {trouble{refuse: true}, func(g totals, _ bool) bool { return g.lost == 0 && near(g.unsent, 300) }},
 		"probes on the loopback": {trouble{loopback: true}, func(g totals, _ bool) bool { return near(g.bypassed, 300) && g.arrived < 310 }},
 	} {
@@ -159,7 +180,7 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 					r.agent(t.Context(), "two", slog.New(slog.DiscardHandler), 3)
 					time.Sleep(time.Second)
 					lane := models.Lane{
-						ID: 1, From: models.Port{Node: "one"}, To: models.Port{Node: receiver}, Rate: 100,
+						ID: 1, From: models.Port{Node: "one"}, To: models.Port{Node: receiver}, Rate: 100, Large: 1500,
 						Flow: models.Flow{Src: netip.AddrPortFrom(address(1), 9603), Dst: netip.AddrPortFrom(address(to), 9602)},
 					}
 					// The receiver hears of the lane late, which must not look like loss.
@@ -180,6 +201,24 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestGoodNewsOfABurstIsHurried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.agent(t.Context(), "one", slog.New(slog.DiscardHandler), 1, 2)
+		time.Sleep(1100 * time.Millisecond) // just past a report
+		r.hub.Send(models.ProbePlan{Host: "one", Set: []models.Lane{{
+			ID: 1, From: models.Port{Node: "one"}, To: models.Port{Node: "one"}, Rate: 1000,
+			Flow: models.Flow{Src: netip.AddrPortFrom(address(1), 9603), Dst: netip.AddrPortFrom(address(2), 9602)},
+		}}})
+		time.Sleep(280 * time.Millisecond)
+		early := r.totals().arrived
+		time.Sleep(80 * time.Millisecond)
+		if due := r.totals().arrived; early != 0 || due < 200 {
+			t.Errorf("%d arrivals were told early, and %d when due", early, due)
+		}
+	})
 }
 
 func TestSecondAgentWithOneNameWaitsItsTurn(t *testing.T) {

@@ -12,7 +12,10 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-const udpHeaderBytes = 8
+const (
+	udpHeaderBytes    = 8
+	udpChecksumOffset = 6
+)
 
 // A Packet is an IP packet in its frame.
 type Packet struct {
@@ -23,6 +26,8 @@ type Packet struct {
 	HopLimit uint8
 	// Payload is what follows a UDP header.
 	Payload []byte
+	// NoChecksum says that the UDP checksum is zero, as RoCEv2 has it.
+	NoChecksum bool
 }
 
 // Decode reads a frame, which may have been cut short after the ports. The
@@ -64,7 +69,7 @@ func Decode(data []byte) (Packet, error) {
 		}
 		srcPort, dstPort = binary.BigEndian.Uint16(rest), binary.BigEndian.Uint16(rest[2:])
 		if protocol == layers.IPProtocolUDP {
-			p.Payload = rest[udpHeaderBytes:]
+			p.Payload, p.NoChecksum = rest[udpHeaderBytes:], binary.BigEndian.Uint16(rest[udpChecksumOffset:]) == 0
 		}
 	}
 	p.Flow.Src, p.Flow.Dst = netip.AddrPortFrom(src, srcPort), netip.AddrPortFrom(dst, dstPort)
@@ -92,6 +97,14 @@ func (p Packet) EncodeUDP() ([]byte, error) {
 		}
 	}
 	udp := &layers.UDP{SrcPort: layers.UDPPort(src.Port()), DstPort: layers.UDPPort(dst.Port())}
+	if p.NoChecksum {
+		header := gopacket.NewSerializeBuffer()
+		udp.Length = uint16(udpHeaderBytes + len(p.Payload))
+		if err := udp.SerializeTo(header, gopacket.SerializeOptions{}); err != nil {
+			return nil, err
+		}
+		return Serialise(ethernet, ip, gopacket.Payload(header.Bytes()), gopacket.Payload(p.Payload))
+	}
 	if err := udp.SetNetworkLayerForChecksum(ip); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,9 @@ func samples() []Packet {
 			SrcMAC: models.MAC{2, 1}, DstMAC: models.MAC{2, 2}, DSCP: 27, HopLimit: 9, Payload: make([]byte, 500),
 			Flow: models.Flow{Src: netip.MustParseAddrPort(ends[0]), Dst: netip.MustParseAddrPort(ends[1]), Protocol: models.ProtocolUDP},
 		})
+		unchecked := packets[len(packets)-1]
+		unchecked.NoChecksum = true
+		packets = append(packets, unchecked)
 	}
 	return packets
 }

@@ -15,6 +15,15 @@ import (
 // much never crossed a switch.
 const HopLimit = 64
 
+// PayloadBytes returns what is left of an IP packet after its IP and UDP headers.
+func PayloadBytes(packetBytes int, to netip.Addr) int {
+	const udp, ipv4, ipv6 = 8, 20, 40
+	if to.Is4() {
+		return packetBytes - ipv4 - udp
+	}
+	return packetBytes - ipv6 - udp
+}
+
 // A Transport gives access to a host's fabric NICs.
 type Transport interface {
 	// Name says what carries the probes, such as "udp".
@@ -32,6 +41,9 @@ type Transport interface {
 type Endpoint interface {
 	// Send puts one datagram on the wire, even if it is for this same host. An
 	// error means that it did not leave. The payload is not kept.
+	//
+	// As in RoCEv2, a datagram is never fragmented, so one past the NIC's MTU is
+	// an error; and it has no UDP checksum, so changed bits reach the receiver.
 	Send(Datagram) error
 
 	// Poll passes on everything that arrived before the call, and never blocks.

@@ -286,7 +286,9 @@ type Nic struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Mac   string                 `protobuf:"bytes,2,opt,name=mac,proto3" json:"mac,omitempty"`
 	// With the length of the subnet, as in "10.1.0.2/24".
-	Addresses     []string `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []string `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// The largest IP packet that it sends, in bytes, or 0 if unknown.
+	Mtu           uint32 `protobuf:"varint,4,opt,name=mtu,proto3" json:"mtu,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +342,13 @@ func (x *Nic) GetAddresses() []string {
 		return x.Addresses
 	}
 	return nil
+}
+
+func (x *Nic) GetMtu() uint32 {
+	if x != nil {
+		return x.Mtu
+	}
+	return 0
 }
 
 // Settings hold for every probe.
@@ -472,8 +481,10 @@ type Lane struct {
 	To              *End                   `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	ProbesPerSecond float64                `protobuf:"fixed64,4,opt,name=probes_per_second,json=probesPerSecond,proto3" json:"probes_per_second,omitempty"`
 	Coloured        bool                   `protobuf:"varint,5,opt,name=coloured,proto3" json:"coloured,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The size of every fourth probe as an IP packet, in bytes. With 0, all are small.
+	LargeBytes    uint32 `protobuf:"varint,6,opt,name=large_bytes,json=largeBytes,proto3" json:"large_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
@@ -539,6 +550,13 @@ func (x *Lane) GetColoured() bool {
 		return x.Coloured
 	}
 	return false
+}
+
+func (x *Lane) GetLargeBytes() uint32 {
+	if x != nil {
+		return x.LargeBytes
+	}
+	return 0
 }
 
 // End is where a lane starts or ends.
@@ -859,12 +877,14 @@ func (x *Tally) GetDelayNs() uint64 {
 	return 0
 }
 
-// Loss is a probe that did not arrive in time.
+// Loss is a probe that did not arrive whole and in time.
 type Loss struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
 	// How long the receiver has known that it was sent.
-	AgeNs         uint64 `protobuf:"varint,2,opt,name=age_ns,json=ageNs,proto3" json:"age_ns,omitempty"`
+	AgeNs uint64 `protobuf:"varint,2,opt,name=age_ns,json=ageNs,proto3" json:"age_ns,omitempty"`
+	// It did arrive, with other bits than it left with.
+	Changed       bool `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -913,6 +933,13 @@ func (x *Loss) GetAgeNs() uint64 {
 	return 0
 }
 
+func (x *Loss) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
 var File_weft_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_weft_agent_v1_agent_proto_rawDesc = "" +
@@ -931,11 +958,12 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\x05Hello\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\ttransport\x18\x02 \x01(\tR\ttransport\x12&\n" +
-	"\x04nics\x18\x03 \x03(\v2\x12.weft.agent.v1.NicR\x04nics\"I\n" +
+	"\x04nics\x18\x03 \x03(\v2\x12.weft.agent.v1.NicR\x04nics\"[\n" +
 	"\x03Nic\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x1c\n" +
-	"\taddresses\x18\x03 \x03(\tR\taddresses\"r\n" +
+	"\taddresses\x18\x03 \x03(\tR\taddresses\x12\x10\n" +
+	"\x03mtu\x18\x04 \x01(\rR\x03mtu\"r\n" +
 	"\bSettings\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\rR\x04port\x12\x12\n" +
 	"\x04dscp\x18\x02 \x01(\rR\x04dscp\x12\x1f\n" +
@@ -945,13 +973,15 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"timeout_ns\x18\x04 \x01(\x04R\ttimeoutNs\"E\n" +
 	"\x04Plan\x12%\n" +
 	"\x03set\x18\x01 \x03(\v2\x13.weft.agent.v1.LaneR\x03set\x12\x16\n" +
-	"\x06remove\x18\x02 \x03(\x04R\x06remove\"\xaa\x01\n" +
+	"\x06remove\x18\x02 \x03(\x04R\x06remove\"\xcb\x01\n" +
 	"\x04Lane\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x04from\x18\x02 \x01(\v2\x12.weft.agent.v1.EndR\x04from\x12\"\n" +
 	"\x02to\x18\x03 \x01(\v2\x12.weft.agent.v1.EndR\x02to\x12*\n" +
 	"\x11probes_per_second\x18\x04 \x01(\x01R\x0fprobesPerSecond\x12\x1a\n" +
-	"\bcoloured\x18\x05 \x01(\bR\bcoloured\"E\n" +
+	"\bcoloured\x18\x05 \x01(\bR\bcoloured\x12\x1f\n" +
+	"\vlarge_bytes\x18\x06 \x01(\rR\n" +
+	"largeBytes\"E\n" +
 	"\x03End\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
 	"\x03nic\x18\x02 \x01(\tR\x03nic\x12\x18\n" +
@@ -972,10 +1002,11 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\aarrived\x18\x03 \x01(\x04R\aarrived\x12'\n" +
 	"\x04lost\x18\x04 \x03(\v2\x13.weft.agent.v1.LossR\x04lost\x12\x12\n" +
 	"\x04late\x18\x05 \x03(\x04R\x04late\x12\x19\n" +
-	"\bdelay_ns\x18\x06 \x01(\x04R\adelayNs\"/\n" +
+	"\bdelay_ns\x18\x06 \x01(\x04R\adelayNs\"I\n" +
 	"\x04Loss\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x15\n" +
-	"\x06age_ns\x18\x02 \x01(\x04R\x05ageNs2Y\n" +
+	"\x06age_ns\x18\x02 \x01(\x04R\x05ageNs\x12\x18\n" +
+	"\achanged\x18\x03 \x01(\bR\achanged2Y\n" +
 	"\fAgentService\x12I\n" +
 	"\x06Attach\x12\x1c.weft.agent.v1.AttachRequest\x1a\x1d.weft.agent.v1.AttachResponse(\x010\x01B5Z3github.com/weft-sdn/weft/hostprobe/internal/agentpbb\x06proto3"
 

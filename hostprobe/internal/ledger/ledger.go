@@ -25,7 +25,8 @@ type fate uint8
 const (
 	awaited fate = iota
 	arrived
-	void // neither arrived nor lost, as far as the host can vouch
+	changed // arrived, with other bits than it left with
+	void    // neither arrived nor lost, as far as the host can vouch
 )
 
 type entry struct {
@@ -84,6 +85,14 @@ func (l *Ledger) Arrive(seq uint64, delay time.Duration, now time.Time) {
 	}
 }
 
+// ArriveChanged records a probe whose bits were changed on the way. That is a
+// loss, and one that nothing takes back.
+func (l *Ledger) ArriveChanged(seq uint64, now time.Time) {
+	if e := l.find(seq, now); e != nil && e.fate == awaited {
+		e.fate = changed
+	}
+}
+
 // Void strikes out a probe that arrived in a way that proves nothing.
 func (l *Ledger) Void(seq uint64, now time.Time) {
 	if e := l.find(seq, now); e != nil && e.fate == awaited {
@@ -119,10 +128,12 @@ func (l *Ledger) Settle(deadline time.Time) {
 		switch e := l.pending[0]; e.fate {
 		case arrived:
 			l.tally.Arrived++
-		case awaited:
-			l.tally.Lost = append(l.tally.Lost, models.Loss{Seq: l.first})
+		case awaited, changed:
+			l.tally.Lost = append(l.tally.Lost, models.Loss{Seq: l.first, Changed: e.fate == changed})
 			l.lostAt = append(l.lostAt, e.known)
-			l.lost = append(l.lost, l.first)
+			if e.fate == awaited {
+				l.lost = append(l.lost, l.first)
+			}
 		case void:
 		}
 		l.pending = l.pending[1:]
@@ -133,6 +144,9 @@ func (l *Ledger) Settle(deadline time.Time) {
 
 // Urgent reports whether there is a loss to report or to take back.
 func (l *Ledger) Urgent() bool { return len(l.tally.Lost)+len(l.tally.Late) > 0 }
+
+// Arrived returns the number of arrivals that are settled and not yet taken.
+func (l *Ledger) Arrived() uint64 { return l.tally.Arrived }
 
 // Take returns what was settled since the last call, and whether that is anything.
 func (l *Ledger) Take(now time.Time) (models.Tally, bool) {

@@ -30,6 +30,21 @@ func TestLossWaitsForTheDeadlineAndCanBeTakenBack(t *testing.T) {
 	}
 }
 
+func TestChangedProbeIsALossThatStands(t *testing.T) {
+	var l Ledger
+	l.Open(0)
+	l.ArriveChanged(1, at(0))
+	l.Settle(at(0))
+	if tally, _ := l.Take(at(100)); tally.Arrived != 0 || len(tally.Lost) != 2 || tally.Lost[0].Changed || !tally.Lost[1].Changed {
+		t.Fatalf("got %+v", tally)
+	}
+	l.ArriveChanged(0, at(150))
+	l.Arrive(1, 0, at(150))
+	if tally, told := l.Take(at(200)); told {
+		t.Errorf("a loss was taken back: %+v", tally)
+	}
+}
+
 func TestWhatIsNotLoss(t *testing.T) {
 	for name, story := range map[string]func(*Ledger){
 		"silence":                            func(l *Ledger) { l.Open(0) },

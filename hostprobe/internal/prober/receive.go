@@ -18,6 +18,10 @@ const (
 	// the controller is waiting to decide.
 	hurryInterval = 40 * time.Millisecond
 
+	// hurryArrivals is how much good news earns any lane the hurried pace. So many
+	// within a report's interval are a burst, on which the controller waits too.
+	hurryArrivals = 200
+
 	// overflowDoubt is how long after an overflow of the host's own queue a
 	// notice may still name a probe that the host dropped.
 	overflowDoubt = time.Second
@@ -33,14 +37,15 @@ func (p *Prober) receive(now time.Time) error {
 			return fmt.Errorf("receiving probes at %s: %w", address, err)
 		}
 		if overflowed {
-			p.voidUntil = now.Add(overflowDoubt)
+			// Not from now: the agent may have been held up since, which is how queues fill.
+			p.voidUntil = time.Now().Add(overflowDoubt)
 		}
 	}
 	return nil
 }
 
 func (p *Prober) arrive(arrival transport.Arrival, now time.Time) {
-	got, err := probe.Parse(arrival.Payload)
+	got, changed, err := probe.Read(arrival.Payload)
 	if err != nil {
 		p.report.Malformed++
 		return
@@ -57,6 +62,8 @@ func (p *Prober) arrive(arrival transport.Arrival, now time.Time) {
 	case arrival.HopLimit >= transport.HopLimit:
 		p.report.Bypassed++
 		l.in.Void(got.Seq, now)
+	case changed:
+		l.in.ArriveChanged(got.Seq, now)
 	case l.out != nil || got.Synced && p.config.Synced:
 		l.in.Arrive(got.Seq, arrival.At.Sub(got.Sent), now)
 	default:
@@ -106,7 +113,7 @@ func (p *Prober) gather(now time.Time) (*models.Report, []Notice) {
 				l.noticed = l.sent
 				notices = append(notices, Notice{Lane: l.ID, Sent: l.sent})
 			}
-		} else if all || hurry && l.Coloured || l.in.Urgent() {
+		} else if all || hurry && (l.Coloured || l.in.Arrived() >= hurryArrivals) || l.in.Urgent() {
 			if tally, ok := l.in.Take(now); ok {
 				tally.Lane = l.ID
 				p.report.Tallies = append(p.report.Tallies, tally)

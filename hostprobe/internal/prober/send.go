@@ -30,20 +30,31 @@ func (p *Prober) send() {
 }
 
 // sendOne spends a sequence number only on a probe that left, so that a gap at
-// the receiver always means a loss on the way.
+// the receiver always means a loss on the way. A large probe that the host
+// refuses is counted as unsent, and a small one takes its number, or the lane
+// would never get past it.
 func (p *Prober) sendOne(l *lane) {
-	dscp := p.config.Settings.DSCP
-	if l.Coloured {
-		dscp |= p.config.Settings.MirrorMask
+	size := probe.Small
+	if l.Large != 0 && probe.IsLarge(l.sent) {
+		size = max(size, transport.PayloadBytes(int(l.Large), l.Flow.Dst.Addr()))
 	}
-	p.buffer = probe.Probe{Lane: l.ID, Seq: l.sent, Sent: time.Now(), Synced: p.config.Synced}.Append(p.buffer[:0])
-	err := l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, DSCP: dscp, Payload: p.buffer})
-	if err != nil {
+	if p.emit(l, size) != nil {
 		p.report.Unsent++
-		return
+		if size == probe.Small || p.emit(l, probe.Small) != nil {
+			return
+		}
 	}
 	l.sent++
 	if l.in != nil {
 		l.in.Sent(l.sent, time.Now())
 	}
+}
+
+func (p *Prober) emit(l *lane, payloadBytes int) error {
+	dscp := p.config.Settings.DSCP
+	if l.Coloured {
+		dscp |= p.config.Settings.MirrorMask
+	}
+	p.buffer = probe.Probe{Lane: l.ID, Seq: l.sent, Sent: time.Now(), Synced: p.config.Synced}.Fill(p.buffer[:0], payloadBytes)
+	return l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, DSCP: dscp, Payload: p.buffer})
 }

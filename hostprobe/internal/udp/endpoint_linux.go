@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"os"
 	"time"
@@ -45,7 +46,7 @@ type endpoint struct {
 	receiver int
 	senders  map[uint16]*sender
 	drops    uint32
-	payload  [256]byte
+	payload  [math.MaxUint16]byte
 	control  [128]byte
 }
 
@@ -63,6 +64,7 @@ func (Transport) Open(nic string, local netip.AddrPort) (transport.Endpoint, err
 	var err error
 	e.receiver, err = e.socket(local.Port(), func(fd int) error {
 		return errors.Join(
+			e.acceptUnchecked(fd),
 			unix.SetsockoptInt(fd, e.level, e.wantHops, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS_NEW, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBufferBytes))
@@ -71,6 +73,28 @@ func (Transport) Open(nic string, local netip.AddrPort) (transport.Endpoint, err
 		return nil, err
 	}
 	return e, nil
+}
+
+// acceptUnchecked lets in datagrams with no checksum, which IPv4 does unasked.
+func (f family) acceptUnchecked(fd int) error {
+	if f == ipv4 {
+		return nil
+	}
+	return unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_NO_CHECK6_RX, 1)
+}
+
+// sendAsRoCE leaves the checksum out and never fragments. Only the NIC's own MTU
+// limits the size: a cached path MTU would stop the probes that look for its cause.
+func (f family) sendAsRoCE(fd int) error {
+	if f == ipv4 {
+		return errors.Join(
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NO_CHECK, 1),
+			unix.SetsockoptInt(fd, f.level, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_PROBE))
+	}
+	return errors.Join(
+		unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_NO_CHECK6_TX, 1),
+		unix.SetsockoptInt(fd, f.level, unix.IPV6_MTU_DISCOVER, unix.IPV6_PMTUDISC_PROBE),
+		unix.SetsockoptInt(fd, f.level, unix.IPV6_DONTFRAG, 1))
 }
 
 func (e *endpoint) socket(port uint16, configure func(fd int) error) (int, error) {
@@ -119,7 +143,7 @@ func (e *endpoint) sender(port uint16) (*sender, error) {
 		return nil, fmt.Errorf("%s already sends from %d ports", e.nic, maxSenders)
 	}
 	fd, err := e.socket(port, func(fd int) error {
-		return errors.Join(unix.BindToDevice(fd, e.nic), unix.SetsockoptInt(fd, e.level, e.hops, transport.HopLimit))
+		return errors.Join(unix.BindToDevice(fd, e.nic), unix.SetsockoptInt(fd, e.level, e.hops, transport.HopLimit), e.sendAsRoCE(fd))
 	})
 	if err != nil {
 		return nil, err

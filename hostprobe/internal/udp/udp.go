@@ -4,6 +4,7 @@ package udp
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"path"
@@ -42,7 +43,8 @@ func (t Transport) NICs() ([]models.NIC, error) {
 			return nil, fmt.Errorf("listing the addresses of %s: %w", ifc.Name, err)
 		}
 		if len(addresses) > 0 {
-			nics = append(nics, models.NIC{Name: ifc.Name, MAC: models.MAC(ifc.HardwareAddr), Addresses: addresses})
+			mtu := uint16(min(max(ifc.MTU, 0), math.MaxUint16))
+			nics = append(nics, models.NIC{Name: ifc.Name, MAC: models.MAC(ifc.HardwareAddr), Addresses: addresses, MTU: mtu})
 		}
 	}
 	if len(nics) == 0 {

@@ -1,6 +1,7 @@
 package udp
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"testing"
@@ -52,6 +53,26 @@ func TestArrivalCarriesItsTimeAndHopLimit(t *testing.T) {
 			got, overflowed := poll(t, e)
 			if len(got) != 1 || overflowed || string(got[0].Payload) != "probe" || got[0].HopLimit != transport.HopLimit || got[0].At.Before(before) {
 				t.Errorf("got %+v, overflowed: %v", got, overflowed)
+			}
+		})
+	}
+}
+
+// The loopback's MTU is 65,536, so IPv6 can be asked for a packet that would need fragments.
+func TestLargestDatagramArrivesWholeAndALargerOneIsRefused(t *testing.T) {
+	for address, largest := range map[string]int{"127.0.0.1": 65535, "::1": 65536} {
+		t.Run(address, func(t *testing.T) {
+			e, datagram := openLoopback(t, address)
+			datagram.Payload = make([]byte, transport.PayloadBytes(largest, e.local))
+			if err := e.Send(datagram); err != nil {
+				t.Fatal(err)
+			}
+			if got, _ := poll(t, e); len(got) != 1 || len(got[0].Payload) != len(datagram.Payload) {
+				t.Errorf("%d datagrams arrived, or one cut short", len(got))
+			}
+			datagram.Payload = append(datagram.Payload, 0)
+			if err := e.Send(datagram); !errors.Is(err, unix.EMSGSIZE) {
+				t.Errorf("a byte more gave %v", err)
 			}
 		})
 	}

@@ -26,7 +26,7 @@ const (
 func FromRegistration(r models.Registration) *agentpb.Hello {
 	hello := &agentpb.Hello{Host: r.Host.Name, Transport: r.Transport}
 	for _, nic := range r.Host.NICs {
-		out := &agentpb.Nic{Name: nic.Name, Mac: nic.MAC.String()}
+		out := &agentpb.Nic{Name: nic.Name, Mac: nic.MAC.String(), Mtu: uint32(nic.MTU)}
 		for _, address := range nic.Addresses {
 			out.Addresses = append(out.Addresses, address.String())
 		}
@@ -68,7 +68,7 @@ func decodeNIC(in *agentpb.Nic) (models.NIC, error) {
 	if n := len(in.GetAddresses()); n == 0 || n > maxAddresses {
 		return models.NIC{}, fmt.Errorf("a NIC must have 1 to %d addresses, not %d", maxAddresses, n)
 	}
-	nic := models.NIC{Name: in.GetName(), MAC: mac}
+	nic := models.NIC{Name: in.GetName(), MAC: mac, MTU: packetBytes(in.GetMtu())}
 	for _, text := range in.GetAddresses() {
 		address, err := names.ParseAddress(text)
 		if err != nil {
@@ -103,7 +103,7 @@ func FromPlan(plan models.ProbePlan) *agentpb.Plan {
 	for _, lane := range plan.Set {
 		out.Set = append(out.Set, &agentpb.Lane{
 			Id: uint64(lane.ID), From: end(lane.From, lane.Flow.Src), To: end(lane.To, lane.Flow.Dst),
-			ProbesPerSecond: float64(lane.Rate), Coloured: lane.Coloured,
+			ProbesPerSecond: float64(lane.Rate), Coloured: lane.Coloured, LargeBytes: uint32(lane.Large),
 		})
 	}
 	for _, id := range plan.Remove {
@@ -130,7 +130,7 @@ func Plan(in *agentpb.Plan) (models.ProbePlan, error) {
 			From: models.Port{Node: lane.GetFrom().GetHost(), Name: lane.GetFrom().GetNic()},
 			To:   models.Port{Node: lane.GetTo().GetHost(), Name: lane.GetTo().GetNic()},
 			Flow: models.Flow{Src: src, Dst: dst, Protocol: models.ProtocolUDP},
-			Rate: min(rate, prober.MaxRate), Coloured: lane.GetColoured(),
+			Rate: min(rate, prober.MaxRate), Coloured: lane.GetColoured(), Large: packetBytes(lane.GetLargeBytes()),
 		})
 	}
 	for _, id := range in.GetRemove() {
@@ -163,7 +163,7 @@ func FromReport(report models.Report) *agentpb.Report {
 	for _, t := range report.Tallies {
 		tally := &agentpb.Tally{Lane: uint64(t.Lane), Through: t.Through, Arrived: t.Arrived, Late: t.Late, DelayNs: uint64(t.Delay)}
 		for _, loss := range t.Lost {
-			tally.Lost = append(tally.Lost, &agentpb.Loss{Seq: loss.Seq, AgeNs: uint64(loss.Age)})
+			tally.Lost = append(tally.Lost, &agentpb.Loss{Seq: loss.Seq, AgeNs: uint64(loss.Age), Changed: loss.Changed})
 		}
 		out.Tallies = append(out.Tallies, tally)
 	}
@@ -179,7 +179,7 @@ func Report(host string, in *agentpb.Report) models.Report {
 			Late: t.GetLate(), Delay: duration(t.GetDelayNs()),
 		}
 		for _, loss := range t.GetLost() {
-			tally.Lost = append(tally.Lost, models.Loss{Seq: loss.GetSeq(), Age: duration(loss.GetAgeNs())})
+			tally.Lost = append(tally.Lost, models.Loss{Seq: loss.GetSeq(), Age: duration(loss.GetAgeNs()), Changed: loss.GetChanged()})
 		}
 		report.Tallies = append(report.Tallies, tally)
 	}
@@ -188,3 +188,6 @@ func Report(host string, in *agentpb.Report) models.Report {
 
 // duration caps a peer's figure, so that sums of them cannot overflow.
 func duration(ns uint64) time.Duration { return time.Duration(min(ns, uint64(time.Hour))) }
+
+// packetBytes caps a peer's figure at the largest IP packet.
+func packetBytes(n uint32) uint16 { return uint16(min(n, math.MaxUint16)) }

@@ -32,13 +32,23 @@ func TestBadRegistrationsNameTheCause(t *testing.T) {
 	}
 }
 
+func TestMTUIsKeptOrClamped(t *testing.T) {
+	for sent, want := range map[uint32]uint16{0: 0, 9000: 9000, 65536: 65535} {
+		h := hello()
+		h.Nics[0].Mtu = sent
+		if got, err := Registration(h); err != nil || got.Host.NICs[0].MTU != want {
+			t.Errorf("an MTU of %d became %+v, %v", sent, got, err)
+		}
+	}
+}
+
 // Whatever is accepted must come back the same from being sent on.
 func FuzzMessages(f *testing.F) {
 	end := &agentpb.End{Host: "gpu1", Nic: "rail0", Address: "[fd00::1]:9602"}
 	for _, seed := range []proto.Message{
 		hello(),
-		&agentpb.Plan{Set: []*agentpb.Lane{{Id: 1, From: end, To: end, ProbesPerSecond: 5}}, Remove: []uint64{2}},
-		&agentpb.Report{Tallies: []*agentpb.Tally{{Lane: 1, Arrived: 3, Lost: []*agentpb.Loss{{Seq: 1, AgeNs: 1 << 63}}}}},
+		&agentpb.Plan{Set: []*agentpb.Lane{{Id: 1, From: end, To: end, ProbesPerSecond: 5, LargeBytes: 1 << 20}}, Remove: []uint64{2}},
+		&agentpb.Report{Tallies: []*agentpb.Tally{{Lane: 1, Arrived: 3, Lost: []*agentpb.Loss{{Seq: 1, AgeNs: 1 << 63, Changed: true}}}}},
 	} {
 		data, _ := proto.Marshal(seed)
 		f.Add(data)

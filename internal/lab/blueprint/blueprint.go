@@ -16,6 +16,8 @@ import (
 const (
 	CPUPort   = 255
 	ProbePort = 9602
+	// MTU is the largest IP packet of every port and NIC.
+	MTU = 1500
 )
 
 // The limits of a lab: what its addressing and port numbers have room for.
@@ -181,7 +183,7 @@ func (f *Fabric) addNIC(index, leaf, slot int, family string) {
 		f.Hosts = append(f.Hosts, models.Host{Name: "host" + strconv.Itoa(index+1)})
 	}
 	host := &f.Hosts[index]
-	nic := models.NIC{Name: "nic" + strconv.Itoa(len(host.NICs)+1), MAC: models.MAC{2, 0, 2, byte(leaf + 1), 0, byte(slot + 1)}, Peer: f.addPort(leaf)}
+	nic := models.NIC{Name: "nic" + strconv.Itoa(len(host.NICs)+1), MAC: models.MAC{2, 0, 2, byte(leaf + 1), 0, byte(slot + 1)}, MTU: MTU, Peer: f.addPort(leaf)}
 	if family != "ipv6" {
 		nic.Addresses = append(nic.Addresses, netip.MustParsePrefix(fmt.Sprintf("10.%d.0.%d/24", leaf+1, slot+101)))
 	}

@@ -19,7 +19,7 @@ func soundCopy(tb testing.TB) (*copyDecoder, *p4.PacketIn) {
 	}
 	end := netip.MustParseAddrPort("10.0.0.1:9")
 	packet := &p4.PacketIn{}
-	packet.Payload, _ = frame.Packet{Flow: models.Flow{Src: end, Dst: end}}.EncodeUDP()
+	packet.Payload, _ = frame.Packet{Flow: models.Flow{Src: end, Dst: end}, HopLimit: 61}.EncodeUDP()
 	for i, value := range [][]byte{{2}, {0}, {0, 5}, {1, 0}, {2}, {0}, {3}, {1}, {60}} {
 		packet.Metadata = append(packet.Metadata, &p4.PacketMetadata{MetadataId: uint32(i + 1), Value: value})
 	}
@@ -28,7 +28,7 @@ func soundCopy(tb testing.TB) (*copyDecoder, *p4.PacketIn) {
 
 func TestMalformedCopiesAreRefused(t *testing.T) {
 	decoder, sound := soundCopy(t)
-	if got, err := decoder.decode(sound); err != nil || got.In != 5 || got.Out != 256 || got.QueueDepth != 3 || got.Flow.Dst.Port() != 9 {
+	if got, err := decoder.decode(sound); err != nil || got.In != 5 || got.Out != 256 || got.QueueDepth != 3 || got.HopLimit != 61 || got.Flow.Dst.Port() != 9 {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for name, spoil := range map[string]func(*p4.PacketIn){
