@@ -21,6 +21,9 @@ import (
 const (
 	defaultSample  = time.Second
 	shortestSample = 100 * time.Millisecond
+
+	// jobClass is the queue and the priority of all that a lab's port sends.
+	jobClass = "3"
 )
 
 // Serve answers gNMI until ctx ends. State and neighbours are sent when they
@@ -38,7 +41,7 @@ type gnmiService struct {
 
 func (*gnmiService) Capabilities(context.Context, *gnmi.CapabilityRequest) (*gnmi.CapabilityResponse, error) {
 	return &gnmi.CapabilityResponse{
-		SupportedModels:    []*gnmi.ModelData{{Name: "weft-interfaces"}, {Name: "weft-lldp"}},
+		SupportedModels:    []*gnmi.ModelData{{Name: "weft-interfaces"}, {Name: "weft-lldp"}, {Name: "weft-qos"}},
 		SupportedEncodings: []gnmi.Encoding{gnmi.Encoding_PROTO},
 		GNMIVersion:        "0.10.0",
 	}, nil
@@ -102,26 +105,42 @@ func (s *subscription) sendChanges() error {
 	return s.send(notification)
 }
 
-// sendCounters makes one notification for each port, without ygot's reflection.
+// sendCounters makes one notification for each container of each port, without
+// ygot's reflection.
 func (s *subscription) sendCounters() error {
+	entry := func(list, key, value string) *gnmi.PathElem {
+		return &gnmi.PathElem{Name: list, Key: map[string]string{key: value}}
+	}
 	for _, port := range s.sidecar.config.Ports {
 		c := s.sidecar.config.Counters(port.Name)
-		notification := &gnmi.Notification{Prefix: &gnmi.Path{Elem: []*gnmi.PathElem{
-			{Name: "interfaces"}, {Name: "interface", Key: map[string]string{"name": port.Name}}, {Name: "state"}, {Name: "counters"},
-		}}}
-		for leaf, total := range map[string]uint64{
-			"in-octets": c.InOctets, "in-pkts": c.InPackets, "in-errors": c.InErrors, "in-fcs-errors": c.InFCSErrors, "in-discards": c.InDiscards,
-			"out-octets": c.OutOctets, "out-pkts": c.OutPackets, "out-discards": c.OutDiscards,
+		qos := []*gnmi.PathElem{{Name: "qos"}, {Name: "interfaces"}, entry("interface", "interface-id", port.Name)}
+		priority := slices.Concat(qos, []*gnmi.PathElem{entry("switch-priority", "priority", jobClass), {Name: "state"}, {Name: "counters"}})
+		queue := slices.Concat(qos, []*gnmi.PathElem{{Name: "output"}, {Name: "queues"}, entry("queue", "name", jobClass), {Name: "state"}})
+		whole := []*gnmi.PathElem{{Name: "interfaces"}, entry("interface", "name", port.Name), {Name: "state"}, {Name: "counters"}}
+		for _, notification := range []*gnmi.Notification{
+			totals(priority, map[string]uint64{"in-pause-pkts": c.InPauses, "out-pause-pkts": c.OutPauses}),
+			totals(queue, map[string]uint64{"dropped-pkts": c.QueueDrops, "ecn-marked-pkts": c.ECNMarks}),
+			totals(whole, map[string]uint64{
+				"in-octets": c.InOctets, "in-pkts": c.InPackets, "in-errors": c.InErrors, "in-fcs-errors": c.InFCSErrors, "in-discards": c.InDiscards,
+				"out-octets": c.OutOctets, "out-pkts": c.OutPackets, "out-discards": c.OutDiscards,
+			}),
 		} {
-			notification.Update = append(notification.Update, &gnmi.Update{
-				Path: &gnmi.Path{Elem: []*gnmi.PathElem{{Name: leaf}}}, Val: &gnmi.TypedValue{Value: &gnmi.TypedValue_UintVal{UintVal: total}},
-			})
-		}
-		if err := s.send(notification); err != nil {
-			return err
+			if err := s.send(notification); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func totals(container []*gnmi.PathElem, leaves map[string]uint64) *gnmi.Notification {
+	notification := &gnmi.Notification{Prefix: &gnmi.Path{Elem: container}}
+	for leaf, total := range leaves {
+		notification.Update = append(notification.Update, &gnmi.Update{
+			Path: &gnmi.Path{Elem: []*gnmi.PathElem{{Name: leaf}}}, Val: &gnmi.TypedValue{Value: &gnmi.TypedValue_UintVal{UintVal: total}},
+		})
+	}
+	return notification
 }
 
 // send leaves out what was not subscribed to.

@@ -24,7 +24,7 @@ func TestStreamFollowsTheSchemaAndTheNeighbour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := New(Config{
 			Name: "leaf1", Ports: []Port{{Name: "eth1", Number: 1}},
-			Send: func(string, []byte) {}, Counters: func(string) models.Counters { return models.Counters{OutDiscards: 7} },
+			Send: func(string, []byte) {}, Counters: func(string) models.Counters { return models.Counters{OutDiscards: 7, ECNMarks: 8, InPauses: 9} },
 		})
 		network := &socket.Memory{}
 		listener, _ := network.Listen(t.Context(), "gnmi:1")
@@ -59,6 +59,10 @@ func TestStreamFollowsTheSchemaAndTheNeighbour(t *testing.T) {
 		}
 
 		until(func() bool { return device.GetInterface("eth1").GetCounters().GetOutDiscards() == 7 })
+		qos := device.GetQos().GetInterface("eth1")
+		if qos.GetOutput().GetQueue("3").GetEcnMarkedPkts() != 8 || qos.GetSwitchPriority(3).GetCounters().GetInPausePkts() != 9 {
+			t.Errorf("got %+v", qos)
+		}
 		s.Hear("eth1", hello())
 		until(heard)
 		until(func() bool { return !heard() }) // it expires

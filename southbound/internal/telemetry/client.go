@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,43 +44,63 @@ func (c *Client) run(ctx context.Context, reporter report.Reporter) error {
 	}
 	defer conn.Close()
 
+	// A switch refuses a whole subscription for one path that it lacks, so Weft
+	// asks for less until it is served.
+	api := gnmi.NewGNMIClient(conn)
+	for _, extras := range [][][]string{{queuesPath(), pausesPath()}, {queuesPath()}, {pausesPath()}} {
+		state := newState(c.Switch)
+		err := subscribe(ctx, api, request(extras), state, reporter)
+		if ctx.Err() != nil || !mayBeRefusal(err, state.synced) {
+			return err
+		}
+		if status.Code(err) == codes.DeadlineExceeded {
+			break // silence takes too long to sit out for each
+		}
+	}
+	return subscribe(ctx, api, request(nil), newState(c.Switch), reporter)
+}
+
+// mayBeRefusal reports whether a stream could have ended over what it asked for.
+// Switches agree on no code for that, and some just fall silent.
+func mayBeRefusal(err error, synced bool) bool {
+	switch status.Code(err) {
+	case codes.InvalidArgument, codes.NotFound, codes.Unimplemented:
+		return true
+	case codes.Unavailable:
+		return false
+	default:
+		return !synced
+	}
+}
+
+// subscribe takes a state that is new, so what the switch does not send again is gone.
+func subscribe(ctx context.Context, api gnmi.GNMIClient, request *gnmi.SubscribeRequest, state *state, reporter report.Reporter) error {
 	streamCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(patience, func() { cancel(status.Errorf(codes.DeadlineExceeded, "silent for %s", patience)) })
 	defer silence.Stop()
 
-	err = c.subscribe(streamCtx, gnmi.NewGNMIClient(conn), func(events []models.Event) {
-		silence.Stop()
-		for _, event := range events {
-			reporter.Send(ctx, event)
-		}
-		silence.Reset(patience)
-	})
-	if streamCtx.Err() != nil {
-		return context.Cause(streamCtx)
-	}
-	return err
-}
-
-func (c *Client) subscribe(ctx context.Context, api gnmi.GNMIClient, heard func([]models.Event)) error {
-	stream, err := api.Subscribe(ctx)
+	stream, err := api.Subscribe(streamCtx)
 	if err != nil {
-		return err
+		// Nothing has been asked yet, so nothing has been refused.
+		return status.Error(codes.Unavailable, status.Convert(cmp.Or(context.Cause(streamCtx), err)).Message())
 	}
-	_ = stream.Send(request()) // if the stream has ended, Recv says why
-
-	// Each stream starts from nothing, so what the switch does not send again is gone.
-	state := newState(c.Switch)
+	_ = stream.Send(request) // if the stream has ended, Recv says why
 	for {
 		response, err := stream.Recv()
 		if err != nil {
-			return err
+			return cmp.Or(context.Cause(streamCtx), err)
 		}
-		heard(state.apply(response))
+		silence.Stop()
+		for _, event := range state.apply(response) {
+			reporter.Send(ctx, event)
+		}
+		silence.Reset(patience)
 	}
 }
 
-func request() *gnmi.SubscribeRequest {
+// request asks for what every switch must have, and samples the extras too.
+func request(extras [][]string) *gnmi.SubscribeRequest {
 	path := func(names ...string) *gnmi.Path {
 		p := &gnmi.Path{}
 		for _, name := range names {
@@ -90,14 +111,18 @@ func request() *gnmi.SubscribeRequest {
 	onChange := func(names ...string) *gnmi.Subscription {
 		return &gnmi.Subscription{Path: path(names...), Mode: gnmi.SubscriptionMode_ON_CHANGE}
 	}
-	return &gnmi.SubscribeRequest{Request: &gnmi.SubscribeRequest_Subscribe{Subscribe: &gnmi.SubscriptionList{
+	list := &gnmi.SubscriptionList{
 		Mode: gnmi.SubscriptionList_STREAM, Encoding: gnmi.Encoding_PROTO,
 		Subscription: []*gnmi.Subscription{
 			onChange("interfaces", "interface", "state", "id"),
 			onChange("interfaces", "interface", "state", "oper-status"),
 			onChange("lldp", "state"),
 			onChange("lldp", "interfaces", "interface", "neighbors"),
-			{Path: path("interfaces", "interface", "state", "counters"), Mode: gnmi.SubscriptionMode_SAMPLE, SampleInterval: uint64(sampleInterval)},
 		},
-	}}}
+	}
+	for _, names := range append([][]string{{"interfaces", "interface", "state", "counters"}}, extras...) {
+		list.Subscription = append(list.Subscription,
+			&gnmi.Subscription{Path: path(names...), Mode: gnmi.SubscriptionMode_SAMPLE, SampleInterval: uint64(sampleInterval)})
+	}
+	return &gnmi.SubscribeRequest{Request: &gnmi.SubscribeRequest_Subscribe{Subscribe: list}}
 }

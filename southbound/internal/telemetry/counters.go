@@ -17,18 +17,29 @@ func counterPath(elems []*gnmi.PathElem) (port, leaf string, ok bool) {
 	return elems[1].GetKey()["name"], elems[4].GetName(), true
 }
 
+// portCounters are the latest totals of a port.
+type portCounters struct {
+	totals models.Counters
+	// parts are what each queue and priority adds to them.
+	parts map[part]uint64
+}
+
+// countersOf returns nil for a port that there is no room for.
+func (s *state) countersOf(port string) *portCounters {
+	if s.counters[port] == nil && len(s.counters) < maxPorts {
+		s.counters[port] = &portCounters{}
+	}
+	return s.counters[port]
+}
+
 // count records a counter, and reports whether it was one that Weft reads.
 func (s *state) count(port, leaf string, value *gnmi.TypedValue) bool {
 	total, ok := counterValue(value)
-	counters := s.counters[port]
-	if !ok || counters == nil && len(s.counters) >= maxPorts {
+	counters := s.countersOf(port)
+	if !ok || counters == nil {
 		return false
 	}
-	if counters == nil {
-		counters = &models.Counters{}
-		s.counters[port] = counters
-	}
-	slot := counterSlot(counters, leaf)
+	slot := counterSlot(&counters.totals, leaf)
 	if slot != nil {
 		*slot = total
 	}

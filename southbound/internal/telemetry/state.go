@@ -26,46 +26,62 @@ type state struct {
 	name     string
 	synced   bool
 	device   *oc.Device
-	counters map[string]*models.Counters
+	counters map[string]*portCounters
 	elems    []*gnmi.PathElem
 }
 
 func newState(name string) *state {
-	return &state{name: name, device: &oc.Device{}, counters: map[string]*models.Counters{}}
+	return &state{name: name, device: &oc.Device{}, counters: map[string]*portCounters{}}
 }
 
 // apply returns the events that a response amounts to. Until the switch has sent
-// everything once, what is missing means nothing, so there is no inventory.
+// everything once, what is missing means nothing, so there are none: a counter
+// that was told as zero would seem to leap when its first sample came.
 func (s *state) apply(response *gnmi.SubscribeResponse) []models.Event {
 	if response.GetSyncResponse() && !s.synced {
 		s.synced = true
-		return []models.Event{s.inventory(), models.Session{Switch: s.name, Protocol: models.GNMI, State: models.SessionUp}}
+		events := []models.Event{s.inventory(), models.Session{Switch: s.name, Protocol: models.GNMI, State: models.SessionUp}}
+		return s.appendTotals(events, slices.SortedFunc(maps.Keys(s.counters), names.Compare))
 	}
 
 	notification, changed := response.GetUpdate(), false
 	for _, path := range notification.GetDelete() {
 		// Some switches send an empty path, and do not mean "everything".
-		if len(path.GetElem()) > 0 {
-			err := ytypes.DeleteNode(oc.SchemaTree["Device"], s.device, &gnmi.Path{Elem: s.join(notification.GetPrefix(), path)})
+		if elems := s.join(notification.GetPrefix(), path); len(path.GetElem()) > 0 && !isQoS(elems) {
+			err := ytypes.DeleteNode(oc.SchemaTree["Device"], s.device, &gnmi.Path{Elem: elems})
 			changed = changed || err == nil
 		}
 	}
 	var counted []string
 	for _, update := range notification.GetUpdate() {
 		elems := s.join(notification.GetPrefix(), update.GetPath())
-		if port, leaf, isCounter := counterPath(elems); !isCounter {
+		port, leaf, counts := counterPath(elems)
+		switch {
+		case counts:
+			counts = s.count(port, leaf, update.GetVal())
+		case isQoS(elems):
+			port, counts = s.countPart(elems, update.GetVal())
+		default:
 			changed = s.set(elems, update.GetVal()) || changed
-		} else if s.count(port, leaf, update.GetVal()) && !slices.Contains(counted, port) {
+		}
+		if counts && !slices.Contains(counted, port) {
 			counted = append(counted, port)
 		}
 	}
+	if !s.synced {
+		return nil
+	}
 
 	var events []models.Event
-	if changed && s.synced {
+	if changed {
 		events = append(events, s.inventory())
 	}
-	for _, port := range counted {
-		events = append(events, models.PortCounters{Port: models.Port{Node: s.name, Name: port}, Totals: *s.counters[port]})
+	return s.appendTotals(events, counted)
+}
+
+func (s *state) appendTotals(events []models.Event, ports []string) []models.Event {
+	for _, port := range ports {
+		events = append(events, models.PortCounters{Port: models.Port{Node: s.name, Name: port}, Totals: s.counters[port].totals})
 	}
 	return events
 }

@@ -16,6 +16,7 @@ import (
 const (
 	portPath      = "/interfaces/interface[name=Ethernet1/1]/state"
 	neighbourPath = "/lldp/interfaces/interface[name=Ethernet1/1]/neighbors/neighbor[id=1]"
+	qosPath       = "/qos/interfaces/interface[interface-id=Ethernet1/1]"
 )
 
 var synced = &gnmi.SubscribeResponse{Response: &gnmi.SubscribeResponse_SyncResponse{SyncResponse: true}}
@@ -79,7 +80,9 @@ func TestInventoryFollowsTheStream(t *testing.T) {
 func TestCountersKeepEveryDigit(t *testing.T) {
 	const large = 1<<63 - 1
 	for _, value := range []*gnmi.TypedValue{number(large), text(fmt.Sprint(uint64(large))), {Value: &gnmi.TypedValue_IntVal{IntVal: large}}} {
-		got := newState("leaf1").apply(update(portPath, "counters/in-fcs-errors", value))
+		s := newState("leaf1")
+		s.apply(synced)
+		got := s.apply(update(portPath, "counters/in-fcs-errors", value))
 		want := []models.Event{models.PortCounters{Port: models.Port{Node: "leaf1", Name: "Ethernet1/1"}, Totals: models.Counters{InFCSErrors: large}}}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%v (-want +got):\n%s", value, diff)
@@ -100,6 +103,48 @@ func TestEveryModelledCounterIsRead(t *testing.T) {
 	}
 }
 
+func TestQueuesAndPrioritiesAreSummedIntoThePortsTotals(t *testing.T) {
+	s := newState("leaf1")
+	drops := func(queue int, total uint64) *gnmi.SubscribeResponse {
+		return update(qosPath, fmt.Sprintf("output/queues/queue[name=%d]/state/dropped-pkts", queue), number(total))
+	}
+	if early := append(s.apply(update(portPath, "counters/in-pkts", number(1))), s.apply(drops(0, 10))...); len(early) != 0 {
+		t.Fatalf("before the sync: %v", early)
+	}
+	want := models.PortCounters{Port: models.Port{Node: "leaf1", Name: "Ethernet1/1"}}
+	for _, step := range []struct {
+		response *gnmi.SubscribeResponse
+		change   func() // nil if no event is due
+	}{
+		{synced, func() { want.Totals = models.Counters{InPackets: 1, QueueDrops: 10} }},
+		{drops(3, 5), func() { want.Totals.QueueDrops = 15 }},
+		{drops(3, 5), nil},
+		{drops(0, 2), func() { want.Totals.QueueDrops = 7 }},
+		{update("/qos/interfaces/interface[name=Ethernet1/1]", "output/queues/queue[name=3]/state/ecn-marked-pkts", text("4")), func() { want.Totals.ECNMarks = 4 }},
+		{update(qosPath, "switch-priority[priority=3]/state/counters/in-pause-pkts", number(6)), func() { want.Totals.InPauses = 6 }},
+		{update(qosPath, "switch-priority[priority=4]/state/counters/in-pause-pkts", number(6)), func() { want.Totals.InPauses = 12 }},
+		{update(qosPath, "switch-priority[priority=3]/state/counters/out-pause-pkts", number(8)), func() { want.Totals.OutPauses = 8 }},
+		{update(qosPath, "input/queues/queue[name=3]/state/dropped-pkts", number(9)), nil},
+		{update(qosPath, "output/queues/queue[name=3]/state/name", text("3")), nil},
+		{notify(&gnmi.Notification{Delete: []*gnmi.Path{path(qosPath)}}), nil},
+		{update(portPath, "counters/in-pkts", number(2)), func() { want.Totals.InPackets = 2 }},
+	} {
+		events := s.apply(step.response)
+		if step.change != nil {
+			step.change()
+		}
+		if (len(events) > 0) != (step.change != nil) || len(events) > 0 && events[len(events)-1] != want {
+			t.Errorf("after %v: got %+v, want %+v", step.response, events, want)
+		}
+	}
+	for queue := range 3 * maxParts {
+		s.apply(drops(queue, 1))
+	}
+	if got := len(s.counters["Ethernet1/1"].parts); got != maxParts {
+		t.Errorf("kept %d", got)
+	}
+}
+
 func TestNeighboursAreBounded(t *testing.T) {
 	s := newState("leaf1")
 	s.apply(update(portPath, "id", number(1)))
@@ -115,6 +160,7 @@ func FuzzApply(f *testing.F) {
 	blob := &gnmi.TypedValue{Value: &gnmi.TypedValue_JsonIetfVal{JsonIetfVal: []byte(`{"state": {"id": "1", "port-id": "a"}}`)}}
 	for _, seed := range []*gnmi.SubscribeResponse{
 		update(portPath, "id", number(7)), update(portPath, "counters/in-pkts", number(7)), update(neighbourPath, "", blob),
+		update(qosPath, "output/queues/queue[name=0]/state/dropped-pkts", number(7)),
 		notify(&gnmi.Notification{Delete: []*gnmi.Path{path(neighbourPath)}}),
 	} {
 		data, _ := proto.Marshal(seed)
