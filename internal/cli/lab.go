@@ -17,7 +17,7 @@ import (
 
 func labCommand() *cobra.Command {
 	c := &cobra.Command{Use: "lab", Short: "Run a fabric on this machine, break it and count its traffic"}
-	c.AddCommand(labUpCommand(), labFaultCommand(), labClearCommand(), labCheckCommand(), labRebootCommand(), labExecCommand())
+	c.AddCommand(labUpCommand(), labFaultCommand(), labSwapCommand(), labClearCommand(), labCheckCommand(), labRebootCommand(), labExecCommand())
 	return c
 }
 
@@ -72,6 +72,7 @@ func labUpCommand() *cobra.Command {
 		},
 	}
 	dirFlag(c, &options.Dir)
+	c.Flags().BoolVar(&options.Intended, "intended", false, "list the cabling in the config too, as it was drawn")
 	fabricFlags(c, &options)
 	return c
 }
@@ -89,66 +90,6 @@ func ordering(c *cobra.Command, act func(remote *lab.Remote, args []string, p *p
 		return errors.Join(act(remote, args, p), p.err)
 	}
 	return c
-}
-
-func labFaultCommand() *cobra.Command {
-	var loss string
-	var fault lab.Fault
-	c := &cobra.Command{
-		Use:   "fault --dir FOLDER FROM TO (--loss PERCENT | --down)",
-		Short: "Break the link from one node to another",
-		Example: "  weft lab fault --dir lab spine2 leaf3 --loss 2%\n" +
-			"  weft lab fault --dir lab leaf1:eth2 spine1 --down    # one of parallel cables",
-		Args: cobra.ExactArgs(2),
-		PreRunE: func(c *cobra.Command, _ []string) (err error) {
-			if c.Flags().Changed("loss") {
-				if fault.Loss, err = models.ParseShare(loss); err != nil {
-					return fmt.Errorf("--loss: %w", err)
-				}
-			}
-			return nil
-		},
-	}
-	c.Flags().StringVar(&loss, "loss", "", "silently lose this `percentage` of the packets, in this direction only")
-	c.Flags().BoolVar(&fault.Down, "down", false, "pull the cable")
-	c.MarkFlagsOneRequired("loss", "down")
-	c.MarkFlagsMutuallyExclusive("loss", "down")
-	return ordering(c, func(remote *lab.Remote, args []string, p *page) error {
-		name, err := remote.Inject(c.Context(), args[0], args[1], fault)
-		switch {
-		case err != nil:
-		case fault.Down:
-			p.line("%s is unplugged.", name)
-		default:
-			p.line("%s now loses %s.", name, fault.Loss)
-		}
-		return err
-	})
-}
-
-func labClearCommand() *cobra.Command {
-	c := &cobra.Command{
-		Use:   "clear --dir FOLDER [FROM TO]",
-		Short: "Repair every fault, or one link's",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 0 && len(args) != 2 {
-				return errors.New("name both ends of a link, or none")
-			}
-			return nil
-		},
-	}
-	return ordering(c, func(remote *lab.Remote, args []string, p *page) (err error) {
-		repaired := "Every link"
-		if len(args) == 0 {
-			err = remote.Clear(c.Context())
-		} else {
-			repaired, err = remote.Inject(c.Context(), args[0], args[1], lab.Fault{})
-		}
-		if err == nil {
-			p.line("%s is repaired.", repaired)
-		}
-		return err
-	})
 }
 
 func labCheckCommand() *cobra.Command {

@@ -19,15 +19,22 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
+// buildAgent returns the path of weft-agent, if the data plane needs one.
+func buildAgent(t *testing.T, dataplane string) string {
+	t.Helper()
+	if dataplane != lab.BMv2 {
+		return ""
+	}
+	path := filepath.Join(t.TempDir(), "weft-agent")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", path, "../../cmd/weft-agent").CombinedOutput(); err != nil {
+		t.Fatalf("building the agent: %v\n%s", err, out)
+	}
+	return path
+}
+
 func startFabric(t *testing.T, dataplane string, spec blueprint.Spec) *testbed.Testbed {
 	t.Helper()
-	options := lab.Options{Dir: t.TempDir(), Dataplane: dataplane, Spec: spec, Seed: 1}
-	if dataplane == lab.BMv2 {
-		options.Agent = filepath.Join(t.TempDir(), "weft-agent")
-		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", options.Agent, "../../cmd/weft-agent").CombinedOutput(); err != nil {
-			t.Fatalf("building the agent: %v\n%s", err, out)
-		}
-	}
+	options := lab.Options{Dir: t.TempDir(), Dataplane: dataplane, Spec: spec, Seed: 1, Agent: buildAgent(t, dataplane)}
 	bed, err := testbed.Start(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, bed.Close()) })

@@ -1,15 +1,16 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/weft-sdn/weft/internal/socket"
@@ -20,19 +21,23 @@ import (
 // and read one answer.
 
 type order struct {
-	Verb    string `json:"verb"`
-	From    string `json:"from"`
-	To      string `json:"to"`
-	Node    string `json:"node"`
-	Fault   Fault  `json:"fault"`
-	Packets int    `json:"packets"`
+	Verb    string    `json:"verb"`
+	From    string    `json:"from"`
+	To      string    `json:"to"`
+	Node    string    `json:"node"`
+	Fault   Fault     `json:"fault"`
+	Host    HostState `json:"host"`
+	On      bool      `json:"on"`
+	Packets int       `json:"packets"`
 }
 
 type answer struct {
-	Error     string `json:"error"`
-	Link      string `json:"link"`
-	Count     Count  `json:"count"`
-	Namespace string `json:"namespace"`
+	Error     string        `json:"error"`
+	Link      string        `json:"link"`
+	Port      string        `json:"port"`
+	Cables    []models.Link `json:"cables"`
+	Count     Count         `json:"count"`
+	Namespace string        `json:"namespace"`
 }
 
 const maxOrderBytes = 1 << 16
@@ -87,6 +92,21 @@ func (l *Lab) obey(ctx context.Context, o order) (a answer, err error) {
 		if link, err = l.Find(o.From, o.To); err == nil {
 			a.Link, err = link.String(), l.Inject(link, o.Fault)
 		}
+	case "switch":
+		if err = l.InjectSwitch(o.Node, o.Fault); !l.isSwitch(o.Node) {
+			err = fmt.Errorf("%w; name a switch, or both ends of a link", err)
+		}
+	case "host":
+		err = l.SetHost(o.Node, o.Host)
+	case "storm":
+		var origin models.Port
+		if origin, err = l.FindPort(o.From); err == nil {
+			a.Port, err = origin.String(), l.Storm(origin, o.On)
+		}
+	case "swap":
+		a.Cables, err = l.swapNamed(o.From, o.To)
+	case "clear-node":
+		err = l.ClearNode(o.Node)
 	case "clear":
 		err = l.Clear()
 	case "reboot":
@@ -99,6 +119,18 @@ func (l *Lab) obey(ctx context.Context, o order) (a answer, err error) {
 		err = fmt.Errorf("this lab does not know how to %q", o.Verb)
 	}
 	return a, err
+}
+
+func (l *Lab) swapNamed(first, second string) ([]models.Link, error) {
+	a, errA := l.FindPort(first)
+	b, errB := l.FindPort(second)
+	if err := cmp.Or(errA, errB); err != nil {
+		return nil, err
+	}
+	if err := l.Swap(a, b); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(l.Links(), func(link models.Link) bool { return link.From != a && link.From != b }), nil
 }
 
 // Namespace returns the path of a node's network namespace.
@@ -114,83 +146,4 @@ func (l *Lab) Namespace(node string) (string, error) {
 		return "", fmt.Errorf("the lab has no node %q", node)
 	}
 	return path, nil
-}
-
-// A Remote gives orders to a lab that another process runs.
-type Remote struct {
-	dir, address string
-	network      socket.Network
-}
-
-// Connect finds the lab in a folder.
-func Connect(dir string, network socket.Network) (*Remote, error) {
-	address, err := os.ReadFile(filepath.Join(dir, controlName))
-	r := &Remote{dir: dir, address: string(address), network: socket.OrSystem(network)}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, r.absent()
-	}
-	return r, err
-}
-
-func (r *Remote) absent() error {
-	return fmt.Errorf("no lab is running in %s; start one with: weft lab up --dir %s", r.dir, r.dir)
-}
-
-func (r *Remote) call(ctx context.Context, o order) (answer, error) {
-	conn, err := r.network.Dial(ctx, r.address)
-	if errors.Is(err, fs.ErrPermission) {
-		return answer{}, fmt.Errorf("the lab in %s belongs to another user: %w", r.dir, err)
-	} else if err != nil {
-		return answer{}, r.absent()
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var a answer
-	if err = json.NewEncoder(conn).Encode(o); err == nil {
-		err = json.NewDecoder(conn).Decode(&a)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return a, ctx.Err()
-	case err != nil:
-		return a, fmt.Errorf("the lab in %s stopped before it answered: %w", r.dir, err)
-	case a.Error != "":
-		return a, errors.New(a.Error)
-	}
-	return a, nil
-}
-
-func (r *Remote) ping(ctx context.Context) error {
-	_, err := r.call(ctx, order{Verb: "ping"})
-	return err
-}
-
-// Inject is Lab.Find and Lab.Inject. It returns the link's full name.
-func (r *Remote) Inject(ctx context.Context, from, to string, fault Fault) (string, error) {
-	a, err := r.call(ctx, order{Verb: "fault", From: from, To: to, Fault: fault})
-	return a.Link, err
-}
-
-// Clear is Lab.Clear.
-func (r *Remote) Clear(ctx context.Context) error {
-	_, err := r.call(ctx, order{Verb: "clear"})
-	return err
-}
-
-// Reboot is Lab.Reboot.
-func (r *Remote) Reboot(ctx context.Context, name string) error {
-	_, err := r.call(ctx, order{Verb: "reboot", Node: name})
-	return err
-}
-
-// Check is Lab.Check.
-func (r *Remote) Check(ctx context.Context, packets int) (Count, error) {
-	a, err := r.call(ctx, order{Verb: "check", Packets: packets})
-	return a.Count, err
-}
-
-// Namespace is Lab.Namespace.
-func (r *Remote) Namespace(ctx context.Context, node string) (string, error) {
-	a, err := r.call(ctx, order{Verb: "namespace", Node: node})
-	return a.Namespace, err
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
 	"github.com/weft-sdn/weft/internal/lab/bmv2"
 	"github.com/weft-sdn/weft/internal/lab/emulator"
 	"github.com/weft-sdn/weft/models"
@@ -25,8 +26,10 @@ type dataplane interface {
 	P4Runtime(name string) string
 	Send(from models.Port, frame []byte)
 	Counters(port models.Port) models.Counters
-	SetLoss(link models.Link, loss models.Share) error
+	Impair(link models.Link, harm blueprint.Impairment) error
 	SetPlugged(cable models.Link, plugged bool) error
+	Recable(cables []models.Link) error
+	Freeze(host string, frozen bool) error
 	Reboot(ctx context.Context, name string) error
 	RunAgent(ctx context.Context, host, controller string) error
 	Close() error

@@ -80,7 +80,8 @@ func (l *Lab) logs() string { return filepath.Join(l.options.Dir, "lab.logs") }
 func (l *Lab) socket(name string) string { return "unix:" + filepath.Join(l.sockets, name+".sock") }
 
 // writeConfig names the switches and their addresses, and nothing else about the
-// fabric. The file appears whole, so its existence means that the lab is ready.
+// fabric unless its intended cabling is asked for. The file appears whole, so its
+// existence means that the lab is ready.
 func (l *Lab) writeConfig() error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s, and removed when the lab stops.\nmode: auto\nstore: %s\n", configMark, storeName)
@@ -93,6 +94,12 @@ func (l *Lab) writeConfig() error {
 		gnmi, p4runtime := l.Addresses(sw.Name)
 		fmt.Fprintf(&b, "  - name: %s\n    gnmi: %s\n    p4runtime: %s\n    device_id: %d\n    plaintext: true\n",
 			sw.Name, strconv.Quote(gnmi), strconv.Quote(p4runtime), sw.DeviceID)
+	}
+	if l.options.Intended {
+		b.WriteString("cables:\n")
+		for _, cable := range l.Fabric.Cables {
+			fmt.Fprintf(&b, "  - [%q, %q]\n", cable.From, cable.To)
+		}
 	}
 	draft := l.ConfigPath() + ".new"
 	if err := os.WriteFile(draft, []byte(b.String()), 0o600); err != nil {

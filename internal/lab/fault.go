@@ -1,86 +1,175 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"math"
+	"net/netip"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
 	"github.com/weft-sdn/weft/models"
 )
 
-// A Fault is something wrong with a link.
+const (
+	// leastMTU is the least that IPv4 allows (RFC 791).
+	leastMTU = 68
+
+	shortestFlap = 100 * time.Millisecond
+)
+
+// A Fault is something wrong with a link, in its own direction unless a field
+// says otherwise. Fields combine, and the zero Fault repairs.
 type Fault struct {
-	// Loss is silent, and in the link's own direction only.
+	// Loss is silent: no counter shows it.
 	Loss models.Share `json:"loss"`
 	// Down pulls the cable.
 	Down bool `json:"down"`
+	// Corrupt frames are counted as sent, and in InFCSErrors and InErrors of the
+	// port that receives them.
+	Corrupt models.Share `json:"corrupt"`
+	// MTU silently loses the IP packets that have more bytes.
+	MTU int `json:"mtu"`
+	// Flows silently loses all packets of this share of the 5-tuples.
+	Flows models.Share `json:"flows"`
+	// Prefix silently loses the packets to it, unless they loop.
+	Prefix netip.Prefix `json:"prefix"`
+	// Loop turns IP packets back into the port that sent them, so that a switch
+	// routes them again until their TTL ends. With a Prefix, only those to it loop.
+	Loop bool `json:"loop"`
+	// Flip changes a bit in the payload of this share of the UDP packets. They
+	// arrive, and no counter shows it.
+	Flip models.Share `json:"flip"`
+	// Congest overflows the sender's queue. This share of the IP packets is counted
+	// in OutDiscards and QueueDrops, and a larger one in ECNMarks.
+	Congest models.Share `json:"congest"`
+	// Flap pulls the cable for a moment: at once, and again with this period.
+	Flap time.Duration `json:"flap"`
 }
 
-// Find returns the link between two ends, each a node or "node:port".
-func (l *Lab) Find(from, to string) (models.Link, error) {
-	is := func(port models.Port, end string) bool { return end == port.Node || end == port.String() }
-	links := l.Fabric.Links()
-	for _, end := range []string{from, to} {
-		if !slices.ContainsFunc(links, func(link models.Link) bool { return is(link.From, end) }) {
-			return models.Link{}, fmt.Errorf("the lab has no %q; its nodes are named like leaf1, spine1 and host1, and its ports like leaf1:eth1", end)
+func (f Fault) check() error {
+	for name, share := range map[string]models.Share{"loss": f.Loss, "corrupt": f.Corrupt, "flows": f.Flows, "flip": f.Flip, "congest": f.Congest} {
+		if !(share >= 0 && share <= 1) {
+			return fmt.Errorf("--%s must be from 0%% to 100%%, not %s", name, share)
 		}
 	}
-	links = slices.DeleteFunc(links, func(link models.Link) bool { return !is(link.From, from) || !is(link.To, to) })
-	switch len(links) {
-	case 0:
-		return models.Link{}, fmt.Errorf("no cable joins %s and %s", from, to)
-	case 1:
-		return links[0], nil
+	switch {
+	case f.MTU != 0 && (f.MTU < leastMTU || f.MTU > math.MaxUint16):
+		return fmt.Errorf("--mtu must be from %d to %d bytes, not %d", leastMTU, math.MaxUint16, f.MTU)
+	case f.Flap != 0 && f.Flap < shortestFlap:
+		return fmt.Errorf("--flap must be %s or longer, not %s", shortestFlap, f.Flap)
+	case f.Prefix != netip.Prefix{} && (!f.Prefix.IsValid() || f.Prefix.Addr().Is4In6()):
+		return fmt.Errorf("--prefix must be like 10.2.0.0/24 or fd00:2::/64, not %s", f.Prefix)
 	}
-	var ports []string
-	for _, link := range links {
-		ports = append(ports, link.From.String())
-	}
-	return models.Link{}, fmt.Errorf("%d cables join %s and %s; name one by its port: %s", len(links), from, to, strings.Join(ports, ", "))
+	return nil
 }
 
-// Inject replaces a link's fault. The zero Fault repairs it.
+// Inject replaces a link's fault. The zero Fault repairs it. Down and Flap belong
+// to the cable, so they are replaced in both directions.
 func (l *Lab) Inject(link models.Link, fault Fault) error {
-	if !slices.Contains(l.Fabric.Links(), link) {
-		return fmt.Errorf("the lab has no link %s", link)
+	if err := fault.check(); err != nil {
+		return err
 	}
-	l.faultsMu.Lock()
-	defer l.faultsMu.Unlock()
-	old, back := l.faults[link], l.faults[link.Reverse()]
-	var err error
-	if fault.Loss != old.Loss {
-		err = l.plane.SetLoss(link, fault.Loss)
-	}
-	if err == nil && fault.Down != old.Down {
-		err = l.plane.SetPlugged(link, !fault.Down)
-	}
-	if err == nil {
-		back.Down = fault.Down
-		l.faults[link], l.faults[link.Reverse()] = fault, back
-	}
-	return err
+	return l.change(func(t *trouble) error {
+		if peer, ok := t.peers[link.From]; !ok || peer != link.To {
+			return fmt.Errorf("the lab has no link %s", link)
+		}
+		back := t.links[link.To]
+		back.Down, back.Flap = fault.Down, fault.Flap
+		t.links[link.From], t.links[link.To] = fault, back
+		return nil
+	})
 }
 
-// Clear repairs every fault.
-func (l *Lab) Clear() error {
-	l.faultsMu.Lock()
-	links := slices.Collect(maps.Keys(l.faults))
-	l.faultsMu.Unlock()
-	var errs []error
-	for _, link := range links {
-		errs = append(errs, l.Inject(link, Fault{}))
+// InjectSwitch replaces the fault of a switch, which strikes all that enters it
+// by any port, on top of each link's own. Down pulls all its cables.
+func (l *Lab) InjectSwitch(name string, fault Fault) error {
+	if err := cmp.Or(l.checkSwitch(name), fault.check()); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	if fault.Corrupt != 0 || fault.Loop || fault.Congest != 0 || fault.Flap != 0 {
+		return errors.New("--corrupt, --loop, --congest and --flap are faults of a link, not of a switch; name both of its ends")
+	}
+	return l.change(func(t *trouble) error {
+		t.switches[name] = fault
+		return nil
+	})
+}
+
+// A HostState is how a host is doing.
+type HostState uint8
+
+// The states of a host.
+const (
+	HostWell HostState = iota
+	// HostStalled has its agent frozen, with the connection open and the ports up.
+	HostStalled
+	// HostDead has lost carrier on all its cables too. It comes back with a new
+	// agent, as from a reboot.
+	HostDead
+)
+
+// SetHost replaces a host's state.
+func (l *Lab) SetHost(name string, state HostState) error {
+	if !l.isHost(name) {
+		return fmt.Errorf("the lab has no host %q; its hosts are named like host1", name)
+	}
+	if state > HostDead {
+		return fmt.Errorf("%d is not a state of a host", state)
+	}
+	return l.change(func(t *trouble) error {
+		t.hosts[name] = state
+		return nil
+	})
+}
+
+// ClearNode repairs a switch or a host, and ends the storms from its ports. The
+// faults of its links stay.
+func (l *Lab) ClearNode(name string) error {
+	if !l.isHost(name) && !l.isSwitch(name) {
+		return noSuch(name)
+	}
+	return l.change(func(t *trouble) error {
+		delete(t.switches, name)
+		delete(t.hosts, name)
+		t.storms = slices.DeleteFunc(t.storms, func(origin models.Port) bool { return origin.Node == name })
+		return nil
+	})
+}
+
+// Clear repairs every fault, and puts every cable back where it was drawn.
+func (l *Lab) Clear() error {
+	return l.recable(func(t *trouble) ([]models.Link, error) {
+		clear(t.links)
+		clear(t.switches)
+		clear(t.hosts)
+		t.storms = nil
+		return slices.DeleteFunc(slices.Clone(l.Fabric.Cables), func(cable models.Link) bool { return t.peers[cable.From] == cable.To }), nil
+	})
 }
 
 // Reboot restarts a switch, which comes back with no pipeline.
 func (l *Lab) Reboot(ctx context.Context, name string) error {
-	if !slices.ContainsFunc(l.Fabric.Switches, func(sw blueprint.Switch) bool { return sw.Name == name }) {
-		return fmt.Errorf("the lab has no switch %q", name)
+	if err := l.checkSwitch(name); err != nil {
+		return err
 	}
 	return l.plane.Reboot(ctx, name)
+}
+
+func (l *Lab) checkSwitch(name string) error {
+	if !l.isSwitch(name) {
+		return fmt.Errorf("the lab has no switch %q", name)
+	}
+	return nil
+}
+
+func (l *Lab) isSwitch(name string) bool {
+	return slices.ContainsFunc(l.Fabric.Switches, func(sw blueprint.Switch) bool { return sw.Name == name })
+}
+
+func (l *Lab) isHost(name string) bool {
+	return slices.ContainsFunc(l.Fabric.Hosts, func(host models.Host) bool { return host.Name == name })
 }

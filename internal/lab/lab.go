@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,10 +40,13 @@ type Options struct {
 	// Agent is the path of weft-agent for BMv2, if it is not to be searched for.
 	Agent    string
 	NoAgents bool
+	// Intended puts the cabling into the config, as it was drawn.
+	Intended bool
 }
 
 // A Lab is a running fabric.
 type Lab struct {
+	// Fabric is as it was drawn, whatever has been swapped since.
 	Fabric *blueprint.Fabric
 
 	options  Options
@@ -55,15 +57,14 @@ type Lab struct {
 	sidecars map[string]*sidecar.Sidecar
 	gnmi     map[string]string
 	traffic  *traffic
+	trouble  *trouble
 
 	group   *errgroup.Group
 	running <-chan struct{}
 	// cleanups run last first.
 	cleanups []func() error
 
-	tap      atomic.Pointer[func(models.Port, []byte)]
-	faultsMu sync.Mutex
-	faults   map[models.Link]Fault
+	tap atomic.Pointer[func(models.Port, []byte)]
 }
 
 // Start returns once the switches are ready and the config is written. The lab
@@ -76,7 +77,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	options.Dataplane = cmp.Or(options.Dataplane, Emulated)
 	l := &Lab{
 		Fabric: fabric, options: options, traffic: newTraffic(fabric, options.Seed),
-		sidecars: map[string]*sidecar.Sidecar{}, gnmi: map[string]string{}, faults: map[models.Link]Fault{},
+		sidecars: map[string]*sidecar.Sidecar{}, gnmi: map[string]string{}, trouble: newTrouble(fabric),
 	}
 	if err := l.start(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -92,7 +93,7 @@ func (l *Lab) start(ctx context.Context) error {
 	if err := l.startDataplane(ctx); err != nil {
 		return err
 	}
-	l.cleanups = append(l.cleanups, l.plane.Close)
+	l.cleanups = append(l.cleanups, l.plane.Close, l.trouble.stop)
 
 	ctx, cancel := context.WithCancel(ctx)
 	l.group, ctx = errgroup.WithContext(ctx)
@@ -130,13 +131,18 @@ func (l *Lab) start(ctx context.Context) error {
 }
 
 // supervise restarts an agent that has died, after long enough to see what the
-// controller makes of that.
+// controller makes of that, and at once if its host has come back from the dead.
 func (l *Lab) supervise(ctx context.Context, host string) {
 	for ctx.Err() == nil {
-		if err := l.plane.RunAgent(ctx, host, l.socket("agents")); err != nil {
+		life, kill := context.WithCancel(ctx)
+		l.trouble.mu.Lock()
+		l.trouble.agents[host].kill = kill
+		l.trouble.mu.Unlock()
+		if err := l.plane.RunAgent(life, host, l.socket("agents")); err != nil {
 			l.agentLog.Error("the agent ended; it will be restarted", "host", host, "cause", err)
 		}
-		_ = Sleep(ctx, agentRestart)
+		_ = Sleep(life, agentRestart)
+		kill()
 	}
 }
 
@@ -215,7 +221,11 @@ func (l *Lab) Addresses(name string) (gnmi, p4runtime string) {
 func (l *Lab) TrafficRate() models.Rate { return l.pace.traffic }
 
 // Counters returns a port's totals.
-func (l *Lab) Counters(port models.Port) models.Counters { return l.plane.Counters(port) }
+func (l *Lab) Counters(port models.Port) models.Counters {
+	counters := l.plane.Counters(port)
+	counters.InPauses, counters.OutPauses = l.trouble.pauses.count(port)
+	return counters
+}
 
 // Send puts any frame on a port's cable.
 func (l *Lab) Send(from models.Port, frame []byte) { l.plane.Send(from, frame) }

@@ -36,18 +36,22 @@ const (
 // A Journey is what became of one packet.
 type Journey struct {
 	Sent time.Time
-	// Links are those that it got across, on BMv2 not always in order.
-	Links     []models.Link
-	Delivered bool
+	// Links are those that it got across, on BMv2 not always in order. Each turn
+	// of a loop shows as the link back.
+	Links []models.Link
+	// Delivered says that it arrived as it was sent. Changed says that it arrived
+	// with other bits, for which a RoCE NIC would throw it away.
+	Delivered, Changed bool
 }
 
-// traffic follows the lab's own packets by the serial number in each.
+// traffic follows the lab's own packets by the serial number in each. Before
+// that comes a zero byte, which is the one that a Flip strikes.
 type traffic struct {
 	nics   []end
 	byAddr map[netip.Addr]end
-	into   map[models.Port]models.Link
 
 	mu       sync.Mutex
+	into     map[models.Port]models.Link
 	rand     *rand.Rand
 	drawn    int
 	serial   uint64
@@ -64,9 +68,7 @@ func newTraffic(fabric *blueprint.Fabric, seed uint64) *traffic {
 		byAddr: map[netip.Addr]end{}, into: map[models.Port]models.Link{},
 		rand: rand.New(rand.NewPCG(seed, 1<<63)), underway: map[uint64]*Journey{},
 	}
-	for _, link := range fabric.Links() {
-		t.into[link.To] = link
-	}
+	t.follow(fabric.Links())
 	for _, host := range fabric.Hosts {
 		for _, nic := range host.NICs {
 			e := end{port: models.Port{Node: host.Name, Name: nic.Name}, NIC: nic}
@@ -77,6 +79,15 @@ func newTraffic(fabric *blueprint.Fabric, seed uint64) *traffic {
 		}
 	}
 	return t
+}
+
+// follow takes in how the cables lie.
+func (t *traffic) follow(links []models.Link) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, link := range links {
+		t.into[link.To] = link
+	}
 }
 
 // Flows draws flows that take the pairs of NICs in turn, in every address family
@@ -122,7 +133,7 @@ func (l *Lab) Trace(ctx context.Context, flows []models.Flow) ([]Journey, error)
 		from := t.byAddr[flow.Src.Addr()]
 		data, err := frame.Packet{
 			SrcMAC: from.MAC, DstMAC: blueprint.AnyGateway(), Flow: flow, DSCP: trafficDSCP, HopLimit: 64,
-			Payload: binary.BigEndian.AppendUint64(nil, first+uint64(i)),
+			Payload: binary.BigEndian.AppendUint64([]byte{0}, first+uint64(i)), NoChecksum: true,
 		}.EncodeUDP()
 		if err != nil || from.Name == "" {
 			return nil, fmt.Errorf("the lab cannot send from %s to %s", flow.Src, flow.Dst)
@@ -161,20 +172,22 @@ func (t *traffic) finish(first uint64, count int) {
 func (t *traffic) delivered(journeys []Journey) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return !slices.ContainsFunc(journeys, func(j Journey) bool { return !j.Delivered })
+	return !slices.ContainsFunc(journeys, func(j Journey) bool { return !j.Delivered && !j.Changed })
 }
 
 func (t *traffic) arrived(at models.Port, data []byte) {
 	packet, err := frame.Decode(data)
-	if err != nil || packet.Flow.Dst.Port() != trafficPort || len(packet.Payload) != 8 {
+	if err != nil || packet.Flow.Dst.Port() != trafficPort || len(packet.Payload) != 1+8 {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if journey := t.underway[binary.BigEndian.Uint64(packet.Payload)]; journey != nil {
+	if journey := t.underway[binary.BigEndian.Uint64(packet.Payload[1:])]; journey != nil {
 		to := t.byAddr[packet.Flow.Dst.Addr()]
 		journey.Links = append(journey.Links, t.into[at])
-		journey.Delivered = journey.Delivered || at == to.port && packet.DstMAC == to.MAC
+		if at == to.port && packet.DstMAC == to.MAC {
+			journey.Delivered, journey.Changed = packet.Payload[0] == 0, packet.Payload[0] != 0
+		}
 	}
 }
 

@@ -4,10 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/binaryutil"
-	"github.com/google/nftables/expr"
 	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -23,7 +22,11 @@ const forwardLLDP = 1 << 0x0e
 // the carrier from both ports while they stay configured, as pulling a cable does.
 type port struct {
 	plug netlink.Link
-	tap  *os.File
+	// bridge is the index of the one that the plug is on.
+	bridge int
+	tap    *os.File
+	// sending is on the port. entering and leaving are on the plug, as seen from the cable.
+	sending, entering, leaving hook
 }
 
 func (f *Fabric) lay(index int, cable models.Link) error {
@@ -68,7 +71,12 @@ func (f *Fabric) addPort(name models.Port, bridge *netlink.Bridge, side string) 
 		if err != nil {
 			return err
 		}
-		f.ports[name] = &port{plug: plug, tap: tap}
+		f.ports[name] = &port{
+			plug: plug, bridge: bridge.Index, tap: tap,
+			sending:  hook{namespace: node, device: name.Name, side: nftables.ChainHookEgress},
+			entering: hook{namespace: f.cables, device: attrs.Name, side: nftables.ChainHookIngress},
+			leaving:  hook{namespace: f.cables, device: attrs.Name, side: nftables.ChainHookEgress},
+		}
 		f.watchers.Go(func() { readTap(tap, func(frame []byte) { f.config.Observer.Arrived(name, frame) }) })
 		return nil
 	})
@@ -102,16 +110,18 @@ func (f *Fabric) watchCarrier(node string) error {
 // like any other.
 func (f *Fabric) Send(from models.Port, frame []byte) { _, _ = f.ports[from].tap.Write(frame) }
 
-// Counters returns the kernel's totals for a port, or zeros if it has gone.
+// Counters returns the kernel's totals for a port with what its faults add, or zeros if it has gone.
 func (f *Fabric) Counters(name models.Port) models.Counters {
 	link, err := f.nodes[name.Node].netlink.LinkByName(name.Name)
 	if err != nil || link.Attrs().Statistics == nil {
 		return models.Counters{}
 	}
-	s := link.Attrs().Statistics
+	s, p := link.Attrs().Statistics, f.ports[name]
+	out, errored := p.sending.counters(), p.leaving.counters()[corrupted]
 	return models.Counters{
-		InOctets: s.RxBytes, InPackets: s.RxPackets, InErrors: s.RxErrors, InFCSErrors: s.RxCrcErrors, InDiscards: s.RxMissedErrors,
-		OutOctets: s.TxBytes, OutPackets: s.TxPackets, OutDiscards: s.TxDropped,
+		InOctets: s.RxBytes, InPackets: s.RxPackets, InErrors: s.RxErrors + errored, InFCSErrors: s.RxCrcErrors + errored, InDiscards: s.RxMissedErrors,
+		OutOctets: s.TxBytes, OutPackets: s.TxPackets, OutDiscards: s.TxDropped + out[overflowed] + out[paused],
+		QueueDrops: out[overflowed], ECNMarks: out[marked],
 	}
 }
 
@@ -124,30 +134,22 @@ func (f *Fabric) SetPlugged(cable models.Link, plugged bool) error {
 	return errors.Join(set(f.ports[cable.From].plug), set(f.ports[cable.To].plug))
 }
 
-// SetLoss drops a share of what a port sends, before the kernel counts it.
-func (f *Fabric) SetLoss(link models.Link, loss models.Share) error {
-	const resolution = 1e9
-	conn, err := nftables.New(nftables.WithNetNSFd(int(f.nodes[link.From.Node].handle)))
-	if err != nil {
-		return err
+// Recable lays cables in place of those on their ports, which are unplugged. The
+// ports must make up whole cables before as after, so the bridges go round.
+func (f *Fabric) Recable(cables []models.Link) error {
+	var bridges []int
+	for _, cable := range cables {
+		bridges = append(bridges, f.ports[cable.From].bridge, f.ports[cable.To].bridge)
 	}
-	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyNetdev, Name: "fault-" + link.From.Name})
-	conn.DelTable(table) // which fails for a table that was not first added
-	if loss > 0 {
-		conn.AddTable(table)
-		chain := conn.AddChain(&nftables.Chain{
-			Table: table, Name: "loss", Type: nftables.ChainTypeFilter,
-			Hooknum: nftables.ChainHookEgress, Priority: nftables.ChainPriorityFilter, Device: link.From.Name,
-		})
-		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: []expr.Any{
-			&expr.Numgen{Register: 1, Type: unix.NFT_NG_RANDOM, Modulus: resolution},
-			&expr.Byteorder{SourceRegister: 1, DestRegister: 1, Op: expr.ByteorderHton, Len: 4, Size: 4},
-			&expr.Cmp{Register: 1, Op: expr.CmpOpLt, Data: binaryutil.BigEndian.PutUint32(uint32(loss * resolution))},
-			&expr.Verdict{Kind: expr.VerdictDrop},
-		}})
-	}
-	if err := conn.Flush(); err != nil {
-		return fmt.Errorf("setting the loss with nftables, which takes Linux 5.16 or later: %w", err)
+	slices.Sort(bridges)
+	bridges = slices.Compact(bridges)
+	for i, cable := range cables {
+		for _, p := range []*port{f.ports[cable.From], f.ports[cable.To]} {
+			if err := f.cables.netlink.LinkSetMasterByIndex(p.plug, bridges[i]); err != nil {
+				return fmt.Errorf("laying the cable %s: %w", cable, err)
+			}
+			p.bridge = bridges[i]
+		}
 	}
 	return nil
 }

@@ -22,6 +22,10 @@ type Fabric struct {
 
 	mu       sync.Mutex
 	switches map[string]*process
+
+	agentsMu sync.Mutex
+	agents   map[string]*os.Process
+	frozen   map[string]bool
 }
 
 // Start builds the fabric, with empty switches and no agents.
@@ -32,6 +36,7 @@ func Start(ctx context.Context, config Config) (*Fabric, error) {
 	f := &Fabric{
 		config: config, nodes: map[string]*namespace{}, ports: map[models.Port]*port{},
 		switches: map[string]*process{}, quit: make(chan struct{}),
+		agents: map[string]*os.Process{}, frozen: map[string]bool{},
 	}
 	if err := f.build(ctx); err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -73,7 +78,7 @@ func (f *Fabric) build(ctx context.Context) (err error) {
 		}
 	}
 	for _, host := range f.config.Fabric.Hosts {
-		if err := configureHost(f.nodes[host.Name], host); err != nil {
+		if err := errors.Join(configureHost(f.nodes[host.Name], host), f.watchCarrier(host.Name)); err != nil {
 			return fmt.Errorf("%s: %w", host.Name, err)
 		}
 	}

@@ -87,9 +87,15 @@ func (n *namespace) up(name string) (netlink.Link, error) {
 
 // run starts a command in the namespace and waits for it. The kernel kills the
 // command when the thread that started it ends, which is to say with the lab.
-func (n *namespace) run(command *exec.Cmd) error {
+func (n *namespace) run(command *exec.Cmd, started func(*os.Process)) error {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	return n.do(command.Run)
+	return n.do(func() error {
+		if err := command.Start(); err != nil {
+			return err
+		}
+		started(command.Process)
+		return command.Wait()
+	})
 }
 
 // Exec runs a command in the namespace at a path that Fabric.Namespace gave.

@@ -2,12 +2,14 @@ package bmv2
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
@@ -24,7 +26,7 @@ type process struct {
 	err error
 }
 
-func (f *Fabric) spawn(ctx context.Context, node, program string, args ...string) *process {
+func (f *Fabric) spawn(ctx context.Context, node string, started func(*os.Process), program string, args ...string) *process {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &process{cancel: cancel, done: make(chan struct{})}
 	go func() {
@@ -38,7 +40,7 @@ func (f *Fabric) spawn(ctx context.Context, node, program string, args ...string
 		defer log.Close()
 		command := exec.CommandContext(ctx, program, args...)
 		command.Stdout, command.Stderr = log, log
-		if err := f.nodes[node].run(command); ctx.Err() == nil {
+		if err := f.nodes[node].run(command, started); ctx.Err() == nil {
 			p.err = fmt.Errorf("%s: %s ended (%v); see %s", node, filepath.Base(program), err, path) //nolint:errorlint // err may be nil
 		}
 	}()
@@ -70,7 +72,7 @@ func (f *Fabric) Reboot(ctx context.Context, name string) error {
 		args = append(args, "-i", fmt.Sprintf("%d@%s", i+1, port))
 	}
 	args = append(args, "--", "--grpc-server-addr", f.P4Runtime(name), "--cpu-port", strconv.Itoa(blueprint.CPUPort))
-	p := f.spawn(context.WithoutCancel(ctx), name, switchProgram, args...)
+	p := f.spawn(context.WithoutCancel(ctx), name, func(*os.Process) {}, switchProgram, args...)
 	f.switches[name] = p
 
 	ctx, cancel := context.WithTimeout(ctx, bootPatience)
@@ -93,7 +95,31 @@ func (f *Fabric) Reboot(ctx context.Context, name string) error {
 // RunAgent runs weft-agent on a host until ctx ends. All hosts share the
 // machine's clock.
 func (f *Fabric) RunAgent(ctx context.Context, host, controller string) error {
-	p := f.spawn(ctx, host, f.config.Agent, "--name", host, "--controller", controller, "--interfaces", "nic*", "--synced-clock")
+	started := func(agent *os.Process) {
+		f.agentsMu.Lock()
+		defer f.agentsMu.Unlock()
+		if f.agents[host] = agent; f.frozen[host] {
+			_ = agent.Signal(syscall.SIGSTOP) // it fails only for an agent that has ended
+		}
+	}
+	p := f.spawn(ctx, host, started, f.config.Agent, "--name", host, "--controller", controller, "--interfaces", "nic*", "--synced-clock")
 	<-p.done
 	return p.stop()
+}
+
+// Freeze stops a host's agent where it is, and any that starts later, or lets it go on.
+func (f *Fabric) Freeze(host string, frozen bool) error {
+	f.agentsMu.Lock()
+	defer f.agentsMu.Unlock()
+	f.frozen[host] = frozen
+	signal := syscall.SIGCONT
+	if frozen {
+		signal = syscall.SIGSTOP
+	}
+	if agent := f.agents[host]; agent != nil {
+		if err := agent.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
+			return fmt.Errorf("%s: signalling the agent: %w", host, err)
+		}
+	}
+	return nil
 }

@@ -111,20 +111,20 @@ func (d *device) forward(frame []byte, in uint64) {
 
 	// BMv2 takes a packet for a port that it lacks through egress all the same.
 	var out *port
-	var depth uint32
+	var at place
 	if v.port >= 1 && v.port <= uint64(len(d.ports)) {
 		out = d.ports[v.port-1]
 		var room bool
-		if depth, room = out.enqueue(); !room {
+		if at, room = out.enqueue(v.out, v.port == in); !room {
 			return
 		}
 	}
 	if v.watched {
-		fields["stage"], fields["egress_port"], fields["queue_depth"] = stageEgress, v.port, uint64(depth)
+		fields["stage"], fields["egress_port"], fields["queue_depth"] = stageEgress, v.port, uint64(at.depth)
 		d.punt(running, fields, v.out, copies)
 	}
 	if out != nil {
-		out.transmit(v.out)
+		out.dequeue(v.out, at)
 	}
 }
 

@@ -4,7 +4,7 @@
 // side of P4Runtime.
 //
 // A frame crosses the whole fabric in its sender's goroutine, so a busy machine
-// delays packets but does not lose them.
+// delays packets but does not lose them. Only a congested port hands it on to another.
 package emulator
 
 import (
@@ -12,8 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,12 +19,6 @@ import (
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
-)
-
-const (
-	// A port sends a packet in this time, and queues as many as BMv2 does.
-	packetTime = 20 * time.Microsecond
-	queueLimit = 64
 )
 
 // Config says what to emulate.
@@ -49,31 +41,19 @@ type Fabric struct {
 	stop     context.CancelFunc
 }
 
-// A port is one end of a cable.
-type port struct {
-	name    models.Port
-	peer    *port
-	receive func(frame []byte)
-
-	mu       sync.Mutex
-	rand     *rand.Rand
-	loss     models.Share
-	down     bool
-	counters models.Counters
-	// drained is when the queue will be empty.
-	drained time.Time
-}
-
 // Start builds the fabric, with empty switches and no agents.
 func Start(ctx context.Context, config Config) (*Fabric, error) {
 	f := &Fabric{config: config, ports: map[models.Port]*port{}, switches: map[string]*device{}, hosts: map[string]*host{}}
 	ctx, f.stop = context.WithCancel(ctx)
+	waiting := make(chan waitingFrame, maxWaiting)
+	f.servers.Go(func() error {
+		release(ctx, waiting)
+		return nil
+	})
 	for i, link := range config.Fabric.Links() {
-		f.ports[link.From] = &port{name: link.From, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
+		f.ports[link.From] = &port{name: link.From, waiting: waiting, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
 	}
-	for _, link := range config.Fabric.Links() {
-		f.ports[link.From].peer = f.ports[link.To]
-	}
+	_ = f.Recable(config.Fabric.Cables) // which cannot fail
 	for _, h := range config.Fabric.Hosts {
 		f.hosts[h.Name] = newHost(h, f.ports, config.Observer)
 	}
@@ -100,8 +80,12 @@ func (f *Fabric) Close() error {
 // P4Runtime returns a switch's address.
 func (f *Fabric) P4Runtime(name string) string { return f.switches[name].address }
 
-// Send puts a frame on a port's cable.
-func (f *Fabric) Send(from models.Port, frame []byte) { f.ports[from].transmit(frame) }
+// Send puts a frame on a port's cable, unless it is past the MTU.
+func (f *Fabric) Send(from models.Port, frame []byte) {
+	if len(frame) <= ethernetBytes+blueprint.MTU {
+		f.ports[from].send(frame)
+	}
+}
 
 // Counters returns a port's totals.
 func (f *Fabric) Counters(name models.Port) models.Counters {
@@ -111,12 +95,38 @@ func (f *Fabric) Counters(name models.Port) models.Counters {
 	return p.counters
 }
 
-// SetLoss makes a link lose a share of its frames, which no counter shows.
-func (f *Fabric) SetLoss(link models.Link, loss models.Share) error {
-	p := f.ports[link.From]
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.loss = loss
+// Impair replaces what is wrong with a link.
+func (f *Fabric) Impair(link models.Link, harm blueprint.Impairment) error {
+	from, to := f.ports[link.From], f.ports[link.To]
+	to.mu.Lock()
+	to.corrupt = harm.Corrupt
+	to.mu.Unlock()
+
+	from.mu.Lock()
+	defer from.mu.Unlock()
+	from.impairment = nil
+	if harm != (blueprint.Impairment{Corrupt: harm.Corrupt}) {
+		from.impairment = &harm
+	}
+	return nil
+}
+
+// Recable lays cables in place of those on their ports.
+func (f *Fabric) Recable(cables []models.Link) error {
+	for _, cable := range cables {
+		for _, link := range []models.Link{cable, cable.Reverse()} {
+			p := f.ports[link.From]
+			p.mu.Lock()
+			p.peer = f.ports[link.To]
+			p.mu.Unlock()
+		}
+	}
+	return nil
+}
+
+// Freeze stops a host's agent where it is, or lets it go on.
+func (f *Fabric) Freeze(host string, frozen bool) error {
+	f.hosts[host].freezer.set(frozen)
 	return nil
 }
 
@@ -140,39 +150,10 @@ func (f *Fabric) Reboot(_ context.Context, name string) error {
 
 // RunAgent runs the real agent on a host until ctx ends.
 func (f *Fabric) RunAgent(ctx context.Context, name, controller string) error {
+	h := f.hosts[name]
+	pass := func() error { return h.freezer.pass(ctx) }
 	return hostprobe.Agent{
-		Name: name, Controller: controller, Transport: f.hosts[name], Network: f.config.Network, SyncedClock: true, Log: f.config.Log,
+		Name: name, Controller: controller, SyncedClock: true, Log: f.config.Log,
+		Transport: freezingTransport{h, pass}, Network: freezingNetwork{socket.OrSystem(f.config.Network), pass},
 	}.Run(ctx)
-}
-
-// enqueue returns the number of packets ahead, and whether there is room.
-func (p *port) enqueue() (depth uint32, room bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	wait := max(0, p.drained.Sub(now))
-	if wait >= queueLimit*packetTime {
-		return 0, false
-	}
-	p.drained = now.Add(wait + packetTime)
-	return uint32(wait / packetTime), true
-}
-
-// transmit leaves the frame as it is; whoever changes one copies it first.
-func (p *port) transmit(frame []byte) {
-	p.mu.Lock()
-	crosses := !p.down && (p.loss == 0 || p.rand.Float64() >= float64(p.loss))
-	if crosses {
-		p.counters.OutPackets++
-		p.counters.OutOctets += uint64(len(frame))
-	}
-	p.mu.Unlock()
-	if !crosses {
-		return
-	}
-	p.peer.mu.Lock()
-	p.peer.counters.InPackets++
-	p.peer.counters.InOctets += uint64(len(frame))
-	p.peer.mu.Unlock()
-	p.peer.receive(frame)
 }

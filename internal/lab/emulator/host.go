@@ -19,8 +19,9 @@ const maxArrivals = 4096
 
 // A host is the agent's transport on the emulated fabric.
 type host struct {
-	nics  []models.NIC
-	ports map[string]*port
+	nics    []models.NIC
+	ports   map[string]*port
+	freezer freezer
 
 	mu        sync.Mutex
 	endpoints map[netip.AddrPort]*endpoint
@@ -91,12 +92,15 @@ type endpoint struct {
 }
 
 func (e *endpoint) Send(d transport.Datagram) error {
+	if len(d.Payload) > transport.PayloadBytes(int(e.nic.MTU), d.To.Addr()) {
+		return syscall.EMSGSIZE
+	}
 	data, err := frame.Packet{
-		SrcMAC: e.nic.MAC, DstMAC: blueprint.AnyGateway(), DSCP: d.DSCP, HopLimit: transport.HopLimit, Payload: d.Payload,
+		SrcMAC: e.nic.MAC, DstMAC: blueprint.AnyGateway(), DSCP: d.DSCP, HopLimit: transport.HopLimit, Payload: d.Payload, NoChecksum: true,
 		Flow: models.Flow{Src: netip.AddrPortFrom(e.local.Addr(), d.SourcePort), Dst: d.To},
 	}.EncodeUDP()
 	if err == nil {
-		e.host.ports[e.nic.Name].transmit(data)
+		e.host.ports[e.nic.Name].send(data)
 	}
 	return err
 }

@@ -1,6 +1,11 @@
 package emulator
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
+)
 
 // Offsets and numbers of the headers in headers.p4.
 const (
@@ -8,6 +13,7 @@ const (
 	arpBytes      = 28
 	ipv4Bytes     = 20
 	ipv6Bytes     = 40
+	udpBytes      = 8
 	ndBytes       = 24
 	ndOptionBytes = 8
 
@@ -34,6 +40,31 @@ type parsed struct {
 	protocol         uint8
 	srcPort, dstPort uint16
 	dscp, ttl        uint8
+	// length is that of the IP packet by its header, and zero for any other frame.
+	length int
+}
+
+// impairable reports whether the faults of IP apply: see blueprint.Impairment.
+func (p parsed) impairable() bool {
+	return p.length > 0 && (p.etherType == etherIPv4 || p.ttl != blueprint.NeighbourHopLimit)
+}
+
+func (p parsed) destination() netip.Addr {
+	if p.etherType == etherIPv4 {
+		return netip.AddrFrom4([4]byte(p.dst[12:]))
+	}
+	return netip.AddrFrom16(p.dst)
+}
+
+// udpPayload returns where in the frame that begins, or zero if it is not UDP.
+func (p parsed) udpPayload() int {
+	switch {
+	case p.protocol != protocolUDP:
+		return 0
+	case p.etherType == etherIPv4:
+		return ethernetBytes + ipv4Bytes + udpBytes
+	}
+	return ethernetBytes + ipv6Bytes + udpBytes
 }
 
 func mapped(ipv4 []byte) [16]byte {
@@ -48,6 +79,7 @@ func parse(frame []byte) (p parsed) {
 	switch ip := frame[ethernetBytes:]; {
 	case p.etherType == etherIPv4 && len(ip) >= ipv4Bytes:
 		p.src, p.dst, p.protocol, p.dscp, p.ttl = mapped(ip[12:]), mapped(ip[16:]), ip[9], ip[1]>>2, ip[8]
+		p.length = int(binary.BigEndian.Uint16(ip[2:]))
 		p.broken = ipv4Checksum(ip) != binary.BigEndian.Uint16(ip[10:])
 		if fragment := binary.BigEndian.Uint16(ip[6:])&0x3fff != 0; !fragment {
 			p.ports(ip[ipv4Bytes:])
@@ -55,6 +87,7 @@ func parse(frame []byte) (p parsed) {
 	case p.etherType == etherIPv6 && len(ip) >= ipv6Bytes:
 		p.src, p.dst, p.protocol, p.ttl = [16]byte(ip[8:]), [16]byte(ip[24:]), ip[6], ip[7]
 		p.dscp = uint8(binary.BigEndian.Uint16(ip) >> 6 & 0x3f)
+		p.length = ipv6Bytes + int(binary.BigEndian.Uint16(ip[4:]))
 		p.ports(ip[ipv6Bytes:])
 		if p.protocol == protocolICMPv6 {
 			p.icmpv6(ip[ipv6Bytes:], int(binary.BigEndian.Uint16(ip[4:])))

@@ -20,6 +20,10 @@ const (
 	advertisedSeconds = 20
 )
 
+// secondGreeting is how soon a change of carrier is followed by a second
+// advertisement, for a far end that was not yet up for the first.
+const secondGreeting = 100 * time.Millisecond
+
 func advertisement(name string, chassis models.MAC, port Port) ([]byte, error) {
 	text := func(kind layers.LLDPTLVType, s string) layers.LinkLayerDiscoveryValue {
 		return layers.LinkLayerDiscoveryValue{Type: kind, Length: uint16(len(s)), Value: []byte(s)}

@@ -59,6 +59,7 @@ func New(config Config) *Sidecar {
 func (s *Sidecar) Run(ctx context.Context) error {
 	ticker := time.NewTicker(advertiseInterval)
 	defer ticker.Stop()
+	var again <-chan time.Time
 	for {
 		for _, port := range s.config.Ports {
 			frame, err := advertisement(s.config.Name, s.config.Chassis, port)
@@ -71,6 +72,8 @@ func (s *Sidecar) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-s.greet:
+			again = time.After(secondGreeting)
+		case <-again:
 		case now := <-ticker.C:
 			s.update(func() bool {
 				before := len(s.neighbours)
