@@ -52,6 +52,7 @@ func TestImports(t *testing.T) {
 	for _, leaf := range leaves {
 		allowed[leaf] = []string{"models"}
 	}
+	allowed["internal/transport"] = []string{"models", "internal/probe"}
 	eachFile(t, func(path string, file *ast.File) {
 		for folder, others := range allowed {
 			for _, spec := range file.Imports {

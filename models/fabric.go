@@ -103,4 +103,7 @@ func ParseShare(s string) (Share, error) {
 }
 
 // String returns a percentage with three significant digits.
-func (s Share) String() string { return strconv.FormatFloat(float64(s)*100, 'g', 3, 64) + "%" }
+func (s Share) String() string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(float64(s)*100, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
+}

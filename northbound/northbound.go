@@ -18,8 +18,8 @@ import (
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
-// maxRequestBytes is far more than any request needs.
-const maxRequestBytes = 64 << 10
+// maxRequestBytes has room for the names of all the hosts of a large job.
+const maxRequestBytes = 1 << 20
 
 // A Source is what a Server shows.
 type Source struct {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,12 +55,12 @@ func asking(c *cobra.Command, ask func(context.Context, asker) error) *cobra.Com
 		}
 		defer a.api.Close()
 		a.args, a.out = args, c.OutOrStdout()
-		return explain(ask(c.Context(), a), address)
+		return inWords(ask(c.Context(), a), address)
 	}
 	return c
 }
 
-func explain(err error, address string) error {
+func inWords(err error, address string) error {
 	if _, fromAPI := status.FromError(err); err == nil || !fromAPI {
 		return err
 	}
@@ -118,32 +117,6 @@ func optional(args []string) string {
 		return ""
 	}
 	return args[0]
-}
-
-func incidentsCommand() *cobra.Command {
-	request, single := &weftv1.ListIncidentsRequest{}, false
-	c := &cobra.Command{
-		Use: "incidents [ID]", Short: "Show the open incidents, or one with its evidence and history", Args: cobra.MaximumNArgs(1),
-	}
-	c.Flags().BoolVar(&request.IncludeClosed, "all", false, "list closed incidents too")
-	return showing(c, func(ctx context.Context, a asker) (*weftv1.ListIncidentsResponse, error) {
-		if single = len(a.args) > 0; !single {
-			incidents, err := a.api.Incidents(ctx, request)
-			return &weftv1.ListIncidentsResponse{Incidents: incidents}, err
-		}
-		id, err := strconv.ParseUint(a.args[0], 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("%q is not an incident's id, which is a number", a.args[0])
-		}
-		incident, err := a.api.Incident(ctx, id)
-		return &weftv1.ListIncidentsResponse{Incidents: []*weftv1.Incident{incident}}, err
-	}, func(p *page, answer *weftv1.ListIncidentsResponse) {
-		if single {
-			p.incident(answer.GetIncidents()[0])
-		} else {
-			p.incidents(answer.GetIncidents(), request.GetIncludeClosed())
-		}
-	})
 }
 
 func weightsCommand() *cobra.Command {

@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
@@ -21,8 +20,6 @@ func port(p *weftv1.Port) string {
 	}
 	return p.GetNode() + ":" + p.GetPort()
 }
-
-func link(from, to *weftv1.Port) string { return port(from) + " -> " + port(to) }
 
 func number[N uint32 | uint64](n N) string { return strconv.FormatUint(uint64(n), 10) }
 
@@ -148,56 +145,8 @@ func (p *page) links(answer *weftv1.ListLinksResponse) {
 		c := l.GetCounters()
 		rows = append(rows, []string{
 			port(l.GetFrom()), port(l.GetTo()), l.GetState(), number(l.GetLanes()), fmt.Sprintf("%.0f", l.GetProbesPerSecond()),
-			number(l.GetProbes()), number(l.GetLost()), delay, number(max(c.GetInErrors(), c.GetInFcsErrors())), number(c.GetOutDiscards() + c.GetInDiscards()),
+			number(l.GetProbes()), number(l.GetLost()), delay, number(max(c.GetInErrors(), c.GetInFcsErrors())), number(max(c.GetOutDiscards(), c.GetQueueDrops()) + c.GetInDiscards()),
 		})
-	}
-	p.table(rows)
-}
-
-func (p *page) incidents(incidents []*weftv1.Incident, includesClosed bool) {
-	switch {
-	case len(incidents) > 0:
-	case includesClosed:
-		p.line("No incidents.")
-		return
-	default:
-		p.line("No open incidents.")
-		return
-	}
-	rows := [][]string{{"ID", "KIND", "LINK", "LOSS", "OPENED", "ACTION"}}
-	for _, i := range incidents {
-		action := i.GetAction()
-		if i.GetClosed() != nil {
-			action = "closed: " + action
-		}
-		rows = append(rows, []string{
-			number(i.GetId()), i.GetKind(), link(i.GetFrom(), i.GetTo()), models.Share(i.GetLoss()).String(), date(i.GetOpened()), action,
-		})
-	}
-	p.table(rows)
-}
-
-func (p *page) incident(i *weftv1.Incident) {
-	rows := [][]string{{"Incident", number(i.GetId()) + ", " + i.GetKind()}, {"Link", link(i.GetFrom(), i.GetTo())}, {"Opened", date(i.GetOpened())}}
-	if i.GetClosed() != nil {
-		rows = append(rows, []string{"Closed", date(i.GetClosed())})
-	}
-	if e := i.GetEvidence(); e.GetSent() > 0 {
-		rival := "chance"
-		if e.GetRival() != nil {
-			rival = link(e.GetRival().GetFrom(), e.GetRival().GetTo())
-		}
-		// Rounded down: no amount of evidence makes it 100%.
-		confidence := min(float64(int(i.GetConfidence()*1e4))/100, 99.99)
-		rows = append(rows,
-			[]string{"Loss", fmt.Sprintf("%s, over %d probes", models.Share(i.GetLoss()), i.GetProbed())},
-			[]string{"Hosts", fmt.Sprintf("had lost %d of %d probes across it by the verdict, on %s", e.GetLost(), e.GetSent(), names.Count(e.GetLanes(), "lane", "lanes"))},
-			[]string{"Copies", fmt.Sprintf("last saw %d of those leaving %s", e.GetMirrored(), port(i.GetFrom()))},
-			[]string{"Confidence", fmt.Sprintf("%.2f%%; the next best explanation is %s", confidence, rival)})
-	}
-	label := "History"
-	for _, entry := range i.GetHistory() {
-		rows, label = append(rows, []string{label, clock(entry.GetTime()) + "  " + entry.GetText()}), " "
 	}
 	p.table(rows)
 }

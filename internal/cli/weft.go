@@ -23,7 +23,8 @@ func Weft() *cobra.Command {
 	}{
 		{"Run the controller:", []*cobra.Command{serveCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
-			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), weightsCommand(), eventsCommand(),
+			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
+			weightsCommand(), eventsCommand(),
 		}},
 		{"Try it without a network:", []*cobra.Command{demoCommand(), labCommand()}},
 	} {

@@ -8,12 +8,13 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/weft-sdn/weft/internal/probe"
 	"github.com/weft-sdn/weft/models"
 )
 
 // HopLimit is the TTL with which every probe leaves. One that arrives with as
 // much never crossed a switch.
-const HopLimit = 64
+const HopLimit = probe.HopLimit
 
 // PayloadBytes returns what is left of an IP packet after its IP and UDP headers.
 func PayloadBytes(packetBytes int, to netip.Addr) int {

@@ -73,6 +73,24 @@ func (c *Client) Incident(ctx context.Context, id uint64) (*weftv1.Incident, err
 	return response.GetIncident(), err
 }
 
+// Coverage returns what the probes watch, with all the gaps.
+func (c *Client) Coverage(ctx context.Context) (coverage *weftv1.GetCoverageResponse, err error) {
+	gaps, err := allPages(func(token string) ([]*weftv1.Gap, string, error) {
+		coverage, err = c.api.GetCoverage(ctx, &weftv1.GetCoverageRequest{PageToken: token})
+		return coverage.GetGaps(), coverage.GetNextPageToken(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	coverage.Gaps = gaps
+	return coverage, nil
+}
+
+// Why says whether it was the network that troubled some hosts.
+func (c *Client) Why(ctx context.Context, request *weftv1.WhyRequest) (*weftv1.WhyResponse, error) {
+	return c.api.Why(ctx, request)
+}
+
 // Weights returns the weights that the request selects; nil selects all.
 func (c *Client) Weights(ctx context.Context, request *weftv1.ListWeightsRequest) ([]*weftv1.Weights, error) {
 	return allPages(func(token string) ([]*weftv1.Weights, string, error) {

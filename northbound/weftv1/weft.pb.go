@@ -1060,15 +1060,20 @@ func (x *LinkHealth) GetCounters() *LinkCounters {
 
 // LinkCounters are the sending port's "out" totals and the receiving port's "in" totals.
 type LinkCounters struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	OutOctets     uint64                 `protobuf:"varint,1,opt,name=out_octets,json=outOctets,proto3" json:"out_octets,omitempty"`
-	OutPackets    uint64                 `protobuf:"varint,2,opt,name=out_packets,json=outPackets,proto3" json:"out_packets,omitempty"`
-	OutDiscards   uint64                 `protobuf:"varint,3,opt,name=out_discards,json=outDiscards,proto3" json:"out_discards,omitempty"`
-	InOctets      uint64                 `protobuf:"varint,4,opt,name=in_octets,json=inOctets,proto3" json:"in_octets,omitempty"`
-	InPackets     uint64                 `protobuf:"varint,5,opt,name=in_packets,json=inPackets,proto3" json:"in_packets,omitempty"`
-	InErrors      uint64                 `protobuf:"varint,6,opt,name=in_errors,json=inErrors,proto3" json:"in_errors,omitempty"`
-	InFcsErrors   uint64                 `protobuf:"varint,7,opt,name=in_fcs_errors,json=inFcsErrors,proto3" json:"in_fcs_errors,omitempty"`
-	InDiscards    uint64                 `protobuf:"varint,8,opt,name=in_discards,json=inDiscards,proto3" json:"in_discards,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	OutOctets   uint64                 `protobuf:"varint,1,opt,name=out_octets,json=outOctets,proto3" json:"out_octets,omitempty"`
+	OutPackets  uint64                 `protobuf:"varint,2,opt,name=out_packets,json=outPackets,proto3" json:"out_packets,omitempty"`
+	OutDiscards uint64                 `protobuf:"varint,3,opt,name=out_discards,json=outDiscards,proto3" json:"out_discards,omitempty"`
+	InOctets    uint64                 `protobuf:"varint,4,opt,name=in_octets,json=inOctets,proto3" json:"in_octets,omitempty"`
+	InPackets   uint64                 `protobuf:"varint,5,opt,name=in_packets,json=inPackets,proto3" json:"in_packets,omitempty"`
+	InErrors    uint64                 `protobuf:"varint,6,opt,name=in_errors,json=inErrors,proto3" json:"in_errors,omitempty"`
+	InFcsErrors uint64                 `protobuf:"varint,7,opt,name=in_fcs_errors,json=inFcsErrors,proto3" json:"in_fcs_errors,omitempty"`
+	InDiscards  uint64                 `protobuf:"varint,8,opt,name=in_discards,json=inDiscards,proto3" json:"in_discards,omitempty"`
+	// Of the sending port's queues. Some switches count the drops in out_discards too.
+	QueueDrops uint64 `protobuf:"varint,9,opt,name=queue_drops,json=queueDrops,proto3" json:"queue_drops,omitempty"`
+	EcnMarks   uint64 `protobuf:"varint,10,opt,name=ecn_marks,json=ecnMarks,proto3" json:"ecn_marks,omitempty"`
+	// PFC frames that held the link up: the more of what the two ports counted.
+	Pauses        uint64 `protobuf:"varint,11,opt,name=pauses,proto3" json:"pauses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1155,6 +1160,27 @@ func (x *LinkCounters) GetInFcsErrors() uint64 {
 func (x *LinkCounters) GetInDiscards() uint64 {
 	if x != nil {
 		return x.InDiscards
+	}
+	return 0
+}
+
+func (x *LinkCounters) GetQueueDrops() uint64 {
+	if x != nil {
+		return x.QueueDrops
+	}
+	return 0
+}
+
+func (x *LinkCounters) GetEcnMarks() uint64 {
+	if x != nil {
+		return x.EcnMarks
+	}
+	return 0
+}
+
+func (x *LinkCounters) GetPauses() uint64 {
+	if x != nil {
+		return x.Pauses
 	}
 	return 0
 }
@@ -1369,23 +1395,47 @@ type Incident struct {
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// loss: the link loses packets in this direction.
 	// down: the cable carries nothing either way; "from" was reported down.
-	Kind   string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	From   *Port                  `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
-	To     *Port                  `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	// The others are flap, corruption, switch, prefix-black-hole, flow-black-hole,
+	// mtu, loop, payload, congestion, pause-storm (whose origin is "to"), nic,
+	// dead-host, stalled-agent, miscabled and unresolved. An open incident takes
+	// another kind or place when the evidence calls for it, and keeps its id.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Both are always present. For a whole switch or host, both name that node and
+	// no port. While the kind is unresolved, both are empty.
+	From *Port `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	To   *Port `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	// The place in words.
+	Place string `protobuf:"bytes,14,opt,name=place,proto3" json:"place,omitempty"`
+	// Where it may be, while the kind is unresolved.
+	Candidates []*Place `protobuf:"bytes,15,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	// Set if only packets to this prefix suffer.
+	Prefix string `protobuf:"bytes,16,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Some 5-tuples that suffer where others do not.
+	Flows []*Flow `protobuf:"bytes,17,rep,name=flows,proto3" json:"flows,omitempty"`
+	// The first sign of the fault; "opened" is the verdict.
+	Began  *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=began,proto3" json:"began,omitempty"`
 	Opened *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=opened,proto3" json:"opened,omitempty"`
 	// Absent while the incident is open.
 	Closed *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=closed,proto3" json:"closed,omitempty"`
 	// The share lost, from 0 to 1, of "probed" probes. It is high at the verdict,
 	// which comes at the first run of losses that allows one, and then settles.
-	Loss   float64 `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
-	Probed uint64  `protobuf:"varint,13,opt,name=probed,proto3" json:"probed,omitempty"`
+	// Where counters are the witness it is of packets, and for a black hole of some
+	// 5-tuples it is of lanes.
+	Loss float64 `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The 95% interval of the loss.
+	LossLow  float64 `protobuf:"fixed64,19,opt,name=loss_low,json=lossLow,proto3" json:"loss_low,omitempty"`
+	LossHigh float64 `protobuf:"fixed64,20,opt,name=loss_high,json=lossHigh,proto3" json:"loss_high,omitempty"`
+	Probed   uint64  `protobuf:"varint,13,opt,name=probed,proto3" json:"probed,omitempty"`
 	// The probability of this explanation against its best rival, from 0 to 1.
-	Confidence float64   `protobuf:"fixed64,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
-	Evidence   *Evidence `protobuf:"bytes,9,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Confidence float64    `protobuf:"fixed64,8,opt,name=confidence,proto3" json:"confidence,omitempty"`
+	Evidence   *Evidence  `protobuf:"bytes,9,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Testimony  *Testimony `protobuf:"bytes,21,opt,name=testimony,proto3" json:"testimony,omitempty"`
 	// Traffic is steered off the link.
 	Drained bool `protobuf:"varint,10,opt,name=drained,proto3" json:"drained,omitempty"`
 	// What the controller is doing about the fault, or why it is not.
-	Action        string          `protobuf:"bytes,11,opt,name=action,proto3" json:"action,omitempty"`
+	Action string `protobuf:"bytes,11,opt,name=action,proto3" json:"action,omitempty"`
+	// What the operator should do.
+	NextStep      string          `protobuf:"bytes,22,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
 	History       []*HistoryEntry `protobuf:"bytes,12,rep,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1449,6 +1499,41 @@ func (x *Incident) GetTo() *Port {
 	return nil
 }
 
+func (x *Incident) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Incident) GetCandidates() []*Place {
+	if x != nil {
+		return x.Candidates
+	}
+	return nil
+}
+
+func (x *Incident) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Incident) GetFlows() []*Flow {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+func (x *Incident) GetBegan() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Began
+	}
+	return nil
+}
+
 func (x *Incident) GetOpened() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Opened
@@ -1466,6 +1551,20 @@ func (x *Incident) GetClosed() *timestamppb.Timestamp {
 func (x *Incident) GetLoss() float64 {
 	if x != nil {
 		return x.Loss
+	}
+	return 0
+}
+
+func (x *Incident) GetLossLow() float64 {
+	if x != nil {
+		return x.LossLow
+	}
+	return 0
+}
+
+func (x *Incident) GetLossHigh() float64 {
+	if x != nil {
+		return x.LossHigh
 	}
 	return 0
 }
@@ -1491,6 +1590,13 @@ func (x *Incident) GetEvidence() *Evidence {
 	return nil
 }
 
+func (x *Incident) GetTestimony() *Testimony {
+	if x != nil {
+		return x.Testimony
+	}
+	return nil
+}
+
 func (x *Incident) GetDrained() bool {
 	if x != nil {
 		return x.Drained
@@ -1505,11 +1611,222 @@ func (x *Incident) GetAction() string {
 	return ""
 }
 
+func (x *Incident) GetNextStep() string {
+	if x != nil {
+		return x.NextStep
+	}
+	return ""
+}
+
 func (x *Incident) GetHistory() []*HistoryEntry {
 	if x != nil {
 		return x.History
 	}
 	return nil
+}
+
+// Place is a link, or a node that both ends name with no port.
+type Place struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  *Port                  `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To    *Port                  `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Set for what the link or node does with one prefix.
+	Prefix string `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// The place in words.
+	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Place) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Place) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Place) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Place) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// Flow is a 5-tuple.
+type Flow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in "10.1.0.2:9603".
+	Source        string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	Destination   string `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	Protocol      uint32 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Flow) Reset() {
+	*x = Flow{}
+	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Flow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Flow) ProtoMessage() {}
+
+func (x *Flow) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Flow.ProtoReflect.Descriptor instead.
+func (*Flow) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Flow) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Flow) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *Flow) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+// Testimony is what each source of evidence said, in words.
+type Testimony struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hosts  string                 `protobuf:"bytes,1,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	Copies string                 `protobuf:"bytes,2,opt,name=copies,proto3" json:"copies,omitempty"`
+	// All that came over gNMI: counters, port state and LLDP.
+	Counters string `protobuf:"bytes,3,opt,name=counters,proto3" json:"counters,omitempty"`
+	// The next best explanation.
+	Rival         string `protobuf:"bytes,4,opt,name=rival,proto3" json:"rival,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Testimony) Reset() {
+	*x = Testimony{}
+	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Testimony) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Testimony) ProtoMessage() {}
+
+func (x *Testimony) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Testimony.ProtoReflect.Descriptor instead.
+func (*Testimony) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Testimony) GetHosts() string {
+	if x != nil {
+		return x.Hosts
+	}
+	return ""
+}
+
+func (x *Testimony) GetCopies() string {
+	if x != nil {
+		return x.Copies
+	}
+	return ""
+}
+
+func (x *Testimony) GetCounters() string {
+	if x != nil {
+		return x.Counters
+	}
+	return ""
+}
+
+func (x *Testimony) GetRival() string {
+	if x != nil {
+		return x.Rival
+	}
+	return ""
 }
 
 // Evidence is what a verdict of loss rests on.
@@ -1521,7 +1838,7 @@ type Evidence struct {
 	Lanes uint32 `protobuf:"varint,3,opt,name=lanes,proto3" json:"lanes,omitempty"`
 	// The lost probes whose last copy shows them leaving by the link.
 	Mirrored uint64 `protobuf:"varint,4,opt,name=mirrored,proto3" json:"mirrored,omitempty"`
-	// The link that explains the losses next best; absent if that is chance or congestion.
+	// The link that explains the losses next best; absent if that is no link.
 	Rival         *Link `protobuf:"bytes,5,opt,name=rival,proto3" json:"rival,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1529,7 +1846,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	mi := &file_weft_v1_weft_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1858,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	mi := &file_weft_v1_weft_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1871,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Evidence) GetSent() uint64 {
@@ -1603,7 +1920,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	mi := &file_weft_v1_weft_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1932,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	mi := &file_weft_v1_weft_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1945,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1643,6 +1960,581 @@ func (x *HistoryEntry) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+// GetCoverageRequest selects a page of the gaps.
+type GetCoverageRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PageSize      uint32                 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCoverageRequest) Reset() {
+	*x = GetCoverageRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCoverageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCoverageRequest) ProtoMessage() {}
+
+func (x *GetCoverageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCoverageRequest.ProtoReflect.Descriptor instead.
+func (*GetCoverageRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *GetCoverageRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *GetCoverageRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// GetCoverageResponse says what the lanes watch, and at what cost.
+type GetCoverageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Links uint32                 `protobuf:"varint,1,opt,name=links,proto3" json:"links,omitempty"`
+	// The links that lanes cross.
+	WatchedLinks uint32 `protobuf:"varint,2,opt,name=watched_links,json=watchedLinks,proto3" json:"watched_links,omitempty"`
+	// Those that the hosts' counts alone tell from every other link.
+	SeparatedLinks uint32 `protobuf:"varint,3,opt,name=separated_links,json=separatedLinks,proto3" json:"separated_links,omitempty"`
+	// The pairs of a switch and a prefix that it forwards to.
+	Routes          uint32 `protobuf:"varint,4,opt,name=routes,proto3" json:"routes,omitempty"`
+	WatchedRoutes   uint32 `protobuf:"varint,5,opt,name=watched_routes,json=watchedRoutes,proto3" json:"watched_routes,omitempty"`
+	SameHostLanes   uint32 `protobuf:"varint,6,opt,name=same_host_lanes,json=sameHostLanes,proto3" json:"same_host_lanes,omitempty"`
+	HostToHostLanes uint32 `protobuf:"varint,7,opt,name=host_to_host_lanes,json=hostToHostLanes,proto3" json:"host_to_host_lanes,omitempty"`
+	// Those of either sort that are pinned to a path.
+	PinnedLanes uint32 `protobuf:"varint,8,opt,name=pinned_lanes,json=pinnedLanes,proto3" json:"pinned_lanes,omitempty"`
+	// The steady probes on the busiest link between switches.
+	Steady *Budget `protobuf:"bytes,9,opt,name=steady,proto3" json:"steady,omitempty"`
+	// The extra probes over the whole fabric.
+	Burst *Budget `protobuf:"bytes,10,opt,name=burst,proto3" json:"burst,omitempty"`
+	// The coloured probes through the busiest switch.
+	Mirror        *Budget `protobuf:"bytes,11,opt,name=mirror,proto3" json:"mirror,omitempty"`
+	Gaps          []*Gap  `protobuf:"bytes,12,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	NextPageToken string  `protobuf:"bytes,13,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCoverageResponse) Reset() {
+	*x = GetCoverageResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCoverageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCoverageResponse) ProtoMessage() {}
+
+func (x *GetCoverageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCoverageResponse.ProtoReflect.Descriptor instead.
+func (*GetCoverageResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *GetCoverageResponse) GetLinks() uint32 {
+	if x != nil {
+		return x.Links
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetWatchedLinks() uint32 {
+	if x != nil {
+		return x.WatchedLinks
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetSeparatedLinks() uint32 {
+	if x != nil {
+		return x.SeparatedLinks
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetRoutes() uint32 {
+	if x != nil {
+		return x.Routes
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetWatchedRoutes() uint32 {
+	if x != nil {
+		return x.WatchedRoutes
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetSameHostLanes() uint32 {
+	if x != nil {
+		return x.SameHostLanes
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetHostToHostLanes() uint32 {
+	if x != nil {
+		return x.HostToHostLanes
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetPinnedLanes() uint32 {
+	if x != nil {
+		return x.PinnedLanes
+	}
+	return 0
+}
+
+func (x *GetCoverageResponse) GetSteady() *Budget {
+	if x != nil {
+		return x.Steady
+	}
+	return nil
+}
+
+func (x *GetCoverageResponse) GetBurst() *Budget {
+	if x != nil {
+		return x.Burst
+	}
+	return nil
+}
+
+func (x *GetCoverageResponse) GetMirror() *Budget {
+	if x != nil {
+		return x.Mirror
+	}
+	return nil
+}
+
+func (x *GetCoverageResponse) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+func (x *GetCoverageResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Budget is a number of packets a second, and its limit.
+type Budget struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Used          float64                `protobuf:"fixed64,1,opt,name=used,proto3" json:"used,omitempty"`
+	Limit         float64                `protobuf:"fixed64,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Budget) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Budget) GetLimit() float64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// Gap is a place that is not watched, or not as well as it could be.
+type Gap struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Place *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	// down, no-agent, silent-agent, unplaced, no-path, learning, inseparable or route-waiting.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The reason, and the remedy if there is one.
+	Why           string `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gap) Reset() {
+	*x = Gap{}
+	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gap) ProtoMessage() {}
+
+func (x *Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gap.ProtoReflect.Descriptor instead.
+func (*Gap) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Gap) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *Gap) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Gap) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+// WhyRequest names hosts and a window of time.
+type WhyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names, or lists in Slurm's form such as "gpu[001-128],login1". At most 16,384 hosts.
+	Hosts []string               `protobuf:"bytes,1,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// Absent means now.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyRequest) Reset() {
+	*x = WhyRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyRequest) ProtoMessage() {}
+
+func (x *WhyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
+func (*WhyRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *WhyRequest) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *WhyRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *WhyRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+// WhyResponse says whether it was the network.
+type WhyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// network, host, clean or not-covered.
+	Answer string `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The 100 most harmful at most, worst first.
+	Happenings []*Happening `protobuf:"bytes,3,rep,name=happenings,proto3" json:"happenings,omitempty"`
+	// The share of the hosts' time for which they were being probed, from 0 to 1.
+	Watched float64 `protobuf:"fixed64,4,opt,name=watched,proto3" json:"watched,omitempty"`
+	// What Weft could not see.
+	Gaps          []string `protobuf:"bytes,5,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WhyResponse) Reset() {
+	*x = WhyResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WhyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WhyResponse) ProtoMessage() {}
+
+func (x *WhyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
+func (*WhyResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *WhyResponse) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
+}
+
+func (x *WhyResponse) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *WhyResponse) GetHappenings() []*Happening {
+	if x != nil {
+		return x.Happenings
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetWatched() float64 {
+	if x != nil {
+		return x.Watched
+	}
+	return 0
+}
+
+func (x *WhyResponse) GetGaps() []string {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+// Happening is an incident, or something too brief to be one.
+type Happening struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for what was too brief.
+	Incident uint64 `protobuf:"varint,1,opt,name=incident,proto3" json:"incident,omitempty"`
+	Kind     string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Place    string `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
+	// network or host.
+	Side string `protobuf:"bytes,4,opt,name=side,proto3" json:"side,omitempty"`
+	// When the hosts' traffic met it, within the window.
+	Start *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start,proto3" json:"start,omitempty"`
+	End   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end,proto3" json:"end,omitempty"`
+	Loss  float64                `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The share of the traffic among the hosts that ECMP sends its way, from 0 to 1.
+	Exposure float64 `protobuf:"fixed64,8,opt,name=exposure,proto3" json:"exposure,omitempty"`
+	// How long all that traffic would have to stop to lose as many packets.
+	Harm          *durationpb.Duration `protobuf:"bytes,9,opt,name=harm,proto3" json:"harm,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Happening) Reset() {
+	*x = Happening{}
+	mi := &file_weft_v1_weft_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Happening) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Happening) ProtoMessage() {}
+
+func (x *Happening) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Happening.ProtoReflect.Descriptor instead.
+func (*Happening) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Happening) GetIncident() uint64 {
+	if x != nil {
+		return x.Incident
+	}
+	return 0
+}
+
+func (x *Happening) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Happening) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Happening) GetSide() string {
+	if x != nil {
+		return x.Side
+	}
+	return ""
+}
+
+func (x *Happening) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Happening) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Happening) GetLoss() float64 {
+	if x != nil {
+		return x.Loss
+	}
+	return 0
+}
+
+func (x *Happening) GetExposure() float64 {
+	if x != nil {
+		return x.Exposure
+	}
+	return 0
+}
+
+func (x *Happening) GetHarm() *durationpb.Duration {
+	if x != nil {
+		return x.Harm
+	}
+	return nil
 }
 
 // ListWeightsRequest selects weights.
@@ -1662,7 +2554,7 @@ type ListWeightsRequest struct {
 
 func (x *ListWeightsRequest) Reset() {
 	*x = ListWeightsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	mi := &file_weft_v1_weft_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +2566,7 @@ func (x *ListWeightsRequest) String() string {
 func (*ListWeightsRequest) ProtoMessage() {}
 
 func (x *ListWeightsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	mi := &file_weft_v1_weft_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +2579,7 @@ func (x *ListWeightsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWeightsRequest.ProtoReflect.Descriptor instead.
 func (*ListWeightsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListWeightsRequest) GetSwitch() string {
@@ -1736,7 +2628,7 @@ type ListWeightsResponse struct {
 
 func (x *ListWeightsResponse) Reset() {
 	*x = ListWeightsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[24]
+	mi := &file_weft_v1_weft_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +2640,7 @@ func (x *ListWeightsResponse) String() string {
 func (*ListWeightsResponse) ProtoMessage() {}
 
 func (x *ListWeightsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[24]
+	mi := &file_weft_v1_weft_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +2653,7 @@ func (x *ListWeightsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWeightsResponse.ProtoReflect.Descriptor instead.
 func (*ListWeightsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListWeightsResponse) GetWeights() []*Weights {
@@ -1791,7 +2683,7 @@ type Weights struct {
 
 func (x *Weights) Reset() {
 	*x = Weights{}
-	mi := &file_weft_v1_weft_proto_msgTypes[25]
+	mi := &file_weft_v1_weft_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +2695,7 @@ func (x *Weights) String() string {
 func (*Weights) ProtoMessage() {}
 
 func (x *Weights) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[25]
+	mi := &file_weft_v1_weft_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +2708,7 @@ func (x *Weights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weights.ProtoReflect.Descriptor instead.
 func (*Weights) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Weights) GetSwitch() string {
@@ -1860,7 +2752,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	mi := &file_weft_v1_weft_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +2764,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	mi := &file_weft_v1_weft_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +2777,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *NextHop) GetPort() string {
@@ -1918,7 +2810,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	mi := &file_weft_v1_weft_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2822,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	mi := &file_weft_v1_weft_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1943,7 +2835,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{37}
 }
 
 // WatchEventsResponse carries one event.
@@ -1956,7 +2848,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	mi := &file_weft_v1_weft_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2860,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	mi := &file_weft_v1_weft_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2873,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *WatchEventsResponse) GetEvent() *Event {
@@ -2006,7 +2898,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	mi := &file_weft_v1_weft_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2910,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	mi := &file_weft_v1_weft_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2923,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -2144,7 +3036,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x06probes\x18\x06 \x01(\x04R\x06probes\x12\x12\n" +
 	"\x04lost\x18\a \x01(\x04R\x04lost\x12/\n" +
 	"\x05delay\x18\b \x01(\v2\x19.google.protobuf.DurationR\x05delay\x121\n" +
-	"\bcounters\x18\t \x01(\v2\x15.weft.v1.LinkCountersR\bcounters\"\x8f\x02\n" +
+	"\bcounters\x18\t \x01(\v2\x15.weft.v1.LinkCountersR\bcounters\"\xe5\x02\n" +
 	"\fLinkCounters\x12\x1d\n" +
 	"\n" +
 	"out_octets\x18\x01 \x01(\x04R\toutOctets\x12\x1f\n" +
@@ -2157,7 +3049,12 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\tin_errors\x18\x06 \x01(\x04R\binErrors\x12\"\n" +
 	"\rin_fcs_errors\x18\a \x01(\x04R\vinFcsErrors\x12\x1f\n" +
 	"\vin_discards\x18\b \x01(\x04R\n" +
-	"inDiscards\"y\n" +
+	"inDiscards\x12\x1f\n" +
+	"\vqueue_drops\x18\t \x01(\x04R\n" +
+	"queueDrops\x12\x1b\n" +
+	"\tecn_marks\x18\n" +
+	" \x01(\x04R\becnMarks\x12\x16\n" +
+	"\x06pauses\x18\v \x01(\x04R\x06pauses\"y\n" +
 	"\x14ListIncidentsRequest\x12%\n" +
 	"\x0einclude_closed\x18\x01 \x01(\bR\rincludeClosed\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -2169,24 +3066,49 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x12GetIncidentRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"D\n" +
 	"\x13GetIncidentResponse\x12-\n" +
-	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\xb6\x03\n" +
+	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\xf2\x05\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
 	"\x04from\x18\x03 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
-	"\x02to\x18\x04 \x01(\v2\r.weft.v1.PortR\x02to\x122\n" +
+	"\x02to\x18\x04 \x01(\v2\r.weft.v1.PortR\x02to\x12\x14\n" +
+	"\x05place\x18\x0e \x01(\tR\x05place\x12.\n" +
+	"\n" +
+	"candidates\x18\x0f \x03(\v2\x0e.weft.v1.PlaceR\n" +
+	"candidates\x12\x16\n" +
+	"\x06prefix\x18\x10 \x01(\tR\x06prefix\x12#\n" +
+	"\x05flows\x18\x11 \x03(\v2\r.weft.v1.FlowR\x05flows\x120\n" +
+	"\x05began\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x05began\x122\n" +
 	"\x06opened\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x06opened\x122\n" +
 	"\x06closed\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06closed\x12\x12\n" +
-	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x16\n" +
+	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x19\n" +
+	"\bloss_low\x18\x13 \x01(\x01R\alossLow\x12\x1b\n" +
+	"\tloss_high\x18\x14 \x01(\x01R\blossHigh\x12\x16\n" +
 	"\x06probed\x18\r \x01(\x04R\x06probed\x12\x1e\n" +
 	"\n" +
 	"confidence\x18\b \x01(\x01R\n" +
 	"confidence\x12-\n" +
-	"\bevidence\x18\t \x01(\v2\x11.weft.v1.EvidenceR\bevidence\x12\x18\n" +
+	"\bevidence\x18\t \x01(\v2\x11.weft.v1.EvidenceR\bevidence\x120\n" +
+	"\ttestimony\x18\x15 \x01(\v2\x12.weft.v1.TestimonyR\ttestimony\x12\x18\n" +
 	"\adrained\x18\n" +
 	" \x01(\bR\adrained\x12\x16\n" +
-	"\x06action\x18\v \x01(\tR\x06action\x12/\n" +
-	"\ahistory\x18\f \x03(\v2\x15.weft.v1.HistoryEntryR\ahistory\"\x89\x01\n" +
+	"\x06action\x18\v \x01(\tR\x06action\x12\x1b\n" +
+	"\tnext_step\x18\x16 \x01(\tR\bnextStep\x12/\n" +
+	"\ahistory\x18\f \x03(\v2\x15.weft.v1.HistoryEntryR\ahistory\"u\n" +
+	"\x05Place\x12!\n" +
+	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
+	"\x06prefix\x18\x03 \x01(\tR\x06prefix\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\\\n" +
+	"\x04Flow\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
+	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"k\n" +
+	"\tTestimony\x12\x14\n" +
+	"\x05hosts\x18\x01 \x01(\tR\x05hosts\x12\x16\n" +
+	"\x06copies\x18\x02 \x01(\tR\x06copies\x12\x1a\n" +
+	"\bcounters\x18\x03 \x01(\tR\bcounters\x12\x14\n" +
+	"\x05rival\x18\x04 \x01(\tR\x05rival\"\x89\x01\n" +
 	"\bEvidence\x12\x12\n" +
 	"\x04sent\x18\x01 \x01(\x04R\x04sent\x12\x12\n" +
 	"\x04lost\x18\x02 \x01(\x04R\x04lost\x12\x14\n" +
@@ -2195,7 +3117,56 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x05rival\x18\x05 \x01(\v2\r.weft.v1.LinkR\x05rival\"R\n" +
 	"\fHistoryEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xad\x01\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"P\n" +
+	"\x12GetCoverageRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"\xf3\x03\n" +
+	"\x13GetCoverageResponse\x12\x14\n" +
+	"\x05links\x18\x01 \x01(\rR\x05links\x12#\n" +
+	"\rwatched_links\x18\x02 \x01(\rR\fwatchedLinks\x12'\n" +
+	"\x0fseparated_links\x18\x03 \x01(\rR\x0eseparatedLinks\x12\x16\n" +
+	"\x06routes\x18\x04 \x01(\rR\x06routes\x12%\n" +
+	"\x0ewatched_routes\x18\x05 \x01(\rR\rwatchedRoutes\x12&\n" +
+	"\x0fsame_host_lanes\x18\x06 \x01(\rR\rsameHostLanes\x12+\n" +
+	"\x12host_to_host_lanes\x18\a \x01(\rR\x0fhostToHostLanes\x12!\n" +
+	"\fpinned_lanes\x18\b \x01(\rR\vpinnedLanes\x12'\n" +
+	"\x06steady\x18\t \x01(\v2\x0f.weft.v1.BudgetR\x06steady\x12%\n" +
+	"\x05burst\x18\n" +
+	" \x01(\v2\x0f.weft.v1.BudgetR\x05burst\x12'\n" +
+	"\x06mirror\x18\v \x01(\v2\x0f.weft.v1.BudgetR\x06mirror\x12 \n" +
+	"\x04gaps\x18\f \x03(\v2\f.weft.v1.GapR\x04gaps\x12&\n" +
+	"\x0fnext_page_token\x18\r \x01(\tR\rnextPageToken\"2\n" +
+	"\x06Budget\x12\x12\n" +
+	"\x04used\x18\x01 \x01(\x01R\x04used\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x01R\x05limit\"Q\n" +
+	"\x03Gap\x12$\n" +
+	"\x05place\x18\x01 \x01(\v2\x0e.weft.v1.PlaceR\x05place\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"\x86\x01\n" +
+	"\n" +
+	"WhyRequest\x12\x14\n" +
+	"\x05hosts\x18\x01 \x03(\tR\x05hosts\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x9f\x01\n" +
+	"\vWhyResponse\x12\x16\n" +
+	"\x06answer\x18\x01 \x01(\tR\x06answer\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +
+	"\n" +
+	"happenings\x18\x03 \x03(\v2\x12.weft.v1.HappeningR\n" +
+	"happenings\x12\x18\n" +
+	"\awatched\x18\x04 \x01(\x01R\awatched\x12\x12\n" +
+	"\x04gaps\x18\x05 \x03(\tR\x04gaps\"\xa4\x02\n" +
+	"\tHappening\x12\x1a\n" +
+	"\bincident\x18\x01 \x01(\x04R\bincident\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05place\x18\x03 \x01(\tR\x05place\x12\x12\n" +
+	"\x04side\x18\x04 \x01(\tR\x04side\x120\n" +
+	"\x05start\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x12\n" +
+	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x1a\n" +
+	"\bexposure\x18\b \x01(\x01R\bexposure\x12-\n" +
+	"\x04harm\x18\t \x01(\v2\x19.google.protobuf.DurationR\x04harm\"\xad\x01\n" +
 	"\x12ListWeightsRequest\x12\x16\n" +
 	"\x06switch\x18\x01 \x01(\tR\x06switch\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12!\n" +
@@ -2222,13 +3193,15 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12-\n" +
-	"\bincident\x18\x04 \x01(\v2\x11.weft.v1.IncidentR\bincident2\x8f\x04\n" +
+	"\bincident\x18\x04 \x01(\v2\x11.weft.v1.IncidentR\bincident2\x8b\x05\n" +
 	"\vWeftService\x12B\n" +
 	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\x12H\n" +
 	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\x12B\n" +
 	"\tListLinks\x12\x19.weft.v1.ListLinksRequest\x1a\x1a.weft.v1.ListLinksResponse\x12N\n" +
 	"\rListIncidents\x12\x1d.weft.v1.ListIncidentsRequest\x1a\x1e.weft.v1.ListIncidentsResponse\x12H\n" +
 	"\vGetIncident\x12\x1b.weft.v1.GetIncidentRequest\x1a\x1c.weft.v1.GetIncidentResponse\x12H\n" +
+	"\vGetCoverage\x12\x1b.weft.v1.GetCoverageRequest\x1a\x1c.weft.v1.GetCoverageResponse\x120\n" +
+	"\x03Why\x12\x13.weft.v1.WhyRequest\x1a\x14.weft.v1.WhyResponse\x12H\n" +
 	"\vListWeights\x12\x1b.weft.v1.ListWeightsRequest\x1a\x1c.weft.v1.ListWeightsResponse\x12J\n" +
 	"\vWatchEvents\x12\x1b.weft.v1.WatchEventsRequest\x1a\x1c.weft.v1.WatchEventsResponse0\x01B,Z*github.com/weft-sdn/weft/northbound/weftv1b\x06proto3"
 
@@ -2244,7 +3217,7 @@ func file_weft_v1_weft_proto_rawDescGZIP() []byte {
 	return file_weft_v1_weft_proto_rawDescData
 }
 
-var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_weft_v1_weft_proto_goTypes = []any{
 	(*Port)(nil),                  // 0: weft.v1.Port
 	(*Link)(nil),                  // 1: weft.v1.Link
@@ -2267,17 +3240,27 @@ var file_weft_v1_weft_proto_goTypes = []any{
 	(*GetIncidentRequest)(nil),    // 18: weft.v1.GetIncidentRequest
 	(*GetIncidentResponse)(nil),   // 19: weft.v1.GetIncidentResponse
 	(*Incident)(nil),              // 20: weft.v1.Incident
-	(*Evidence)(nil),              // 21: weft.v1.Evidence
-	(*HistoryEntry)(nil),          // 22: weft.v1.HistoryEntry
-	(*ListWeightsRequest)(nil),    // 23: weft.v1.ListWeightsRequest
-	(*ListWeightsResponse)(nil),   // 24: weft.v1.ListWeightsResponse
-	(*Weights)(nil),               // 25: weft.v1.Weights
-	(*NextHop)(nil),               // 26: weft.v1.NextHop
-	(*WatchEventsRequest)(nil),    // 27: weft.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),   // 28: weft.v1.WatchEventsResponse
-	(*Event)(nil),                 // 29: weft.v1.Event
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Place)(nil),                 // 21: weft.v1.Place
+	(*Flow)(nil),                  // 22: weft.v1.Flow
+	(*Testimony)(nil),             // 23: weft.v1.Testimony
+	(*Evidence)(nil),              // 24: weft.v1.Evidence
+	(*HistoryEntry)(nil),          // 25: weft.v1.HistoryEntry
+	(*GetCoverageRequest)(nil),    // 26: weft.v1.GetCoverageRequest
+	(*GetCoverageResponse)(nil),   // 27: weft.v1.GetCoverageResponse
+	(*Budget)(nil),                // 28: weft.v1.Budget
+	(*Gap)(nil),                   // 29: weft.v1.Gap
+	(*WhyRequest)(nil),            // 30: weft.v1.WhyRequest
+	(*WhyResponse)(nil),           // 31: weft.v1.WhyResponse
+	(*Happening)(nil),             // 32: weft.v1.Happening
+	(*ListWeightsRequest)(nil),    // 33: weft.v1.ListWeightsRequest
+	(*ListWeightsResponse)(nil),   // 34: weft.v1.ListWeightsResponse
+	(*Weights)(nil),               // 35: weft.v1.Weights
+	(*NextHop)(nil),               // 36: weft.v1.NextHop
+	(*WatchEventsRequest)(nil),    // 37: weft.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),   // 38: weft.v1.WatchEventsResponse
+	(*Event)(nil),                 // 39: weft.v1.Event
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
 }
 var file_weft_v1_weft_proto_depIdxs = []int32{
 	0,  // 0: weft.v1.Link.from:type_name -> weft.v1.Port
@@ -2294,43 +3277,64 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	14, // 11: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
 	0,  // 12: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
 	0,  // 13: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
-	30, // 14: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
+	40, // 14: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
 	15, // 15: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
 	20, // 16: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
 	20, // 17: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
 	0,  // 18: weft.v1.Incident.from:type_name -> weft.v1.Port
 	0,  // 19: weft.v1.Incident.to:type_name -> weft.v1.Port
-	31, // 20: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
-	31, // 21: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
-	21, // 22: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
-	22, // 23: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
-	1,  // 24: weft.v1.Evidence.rival:type_name -> weft.v1.Link
-	31, // 25: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	25, // 26: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
-	26, // 27: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
-	0,  // 28: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	29, // 29: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	31, // 30: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
-	20, // 31: weft.v1.Event.incident:type_name -> weft.v1.Incident
-	2,  // 32: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,  // 33: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12, // 34: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16, // 35: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	18, // 36: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	23, // 37: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	27, // 38: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	3,  // 39: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,  // 40: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13, // 41: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17, // 42: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	19, // 43: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	24, // 44: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	28, // 45: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	39, // [39:46] is the sub-list for method output_type
-	32, // [32:39] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	21, // 20: weft.v1.Incident.candidates:type_name -> weft.v1.Place
+	22, // 21: weft.v1.Incident.flows:type_name -> weft.v1.Flow
+	41, // 22: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	41, // 23: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
+	41, // 24: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
+	24, // 25: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
+	23, // 26: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
+	25, // 27: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
+	0,  // 28: weft.v1.Place.from:type_name -> weft.v1.Port
+	0,  // 29: weft.v1.Place.to:type_name -> weft.v1.Port
+	1,  // 30: weft.v1.Evidence.rival:type_name -> weft.v1.Link
+	41, // 31: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	28, // 32: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
+	28, // 33: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
+	28, // 34: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
+	29, // 35: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
+	21, // 36: weft.v1.Gap.place:type_name -> weft.v1.Place
+	41, // 37: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
+	41, // 38: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
+	32, // 39: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
+	41, // 40: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
+	41, // 41: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
+	40, // 42: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	35, // 43: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
+	36, // 44: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
+	0,  // 45: weft.v1.NextHop.to:type_name -> weft.v1.Port
+	39, // 46: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
+	41, // 47: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	20, // 48: weft.v1.Event.incident:type_name -> weft.v1.Incident
+	2,  // 49: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,  // 50: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12, // 51: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16, // 52: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	18, // 53: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	26, // 54: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	30, // 55: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	33, // 56: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	37, // 57: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	3,  // 58: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,  // 59: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13, // 60: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17, // 61: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	19, // 62: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	27, // 63: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	31, // 64: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	34, // 65: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	38, // 66: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	58, // [58:67] is the sub-list for method output_type
+	49, // [49:58] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }
@@ -2344,7 +3348,7 @@ func file_weft_v1_weft_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_weft_proto_rawDesc), len(file_weft_v1_weft_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,8 @@ const (
 	WeftService_ListLinks_FullMethodName     = "/weft.v1.WeftService/ListLinks"
 	WeftService_ListIncidents_FullMethodName = "/weft.v1.WeftService/ListIncidents"
 	WeftService_GetIncident_FullMethodName   = "/weft.v1.WeftService/GetIncident"
+	WeftService_GetCoverage_FullMethodName   = "/weft.v1.WeftService/GetCoverage"
+	WeftService_Why_FullMethodName           = "/weft.v1.WeftService/Why"
 	WeftService_ListWeights_FullMethodName   = "/weft.v1.WeftService/ListWeights"
 	WeftService_WatchEvents_FullMethodName   = "/weft.v1.WeftService/WatchEvents"
 )
@@ -51,6 +53,11 @@ type WeftServiceClient interface {
 	ListIncidents(ctx context.Context, in *ListIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error)
 	// GetIncident shows one incident, open or closed.
 	GetIncident(ctx context.Context, in *GetIncidentRequest, opts ...grpc.CallOption) (*GetIncidentResponse, error)
+	// GetCoverage shows what the probes watch, and why they do not watch the rest.
+	GetCoverage(ctx context.Context, in *GetCoverageRequest, opts ...grpc.CallOption) (*GetCoverageResponse, error)
+	// Why ranks what happened on the paths between some hosts, and says whether it
+	// was the network.
+	Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error)
 	// ListWeights shows how switches are told to split the traffic to each leaf.
 	ListWeights(ctx context.Context, in *ListWeightsRequest, opts ...grpc.CallOption) (*ListWeightsResponse, error)
 	// WatchEvents streams events from now on. The response headers arrive once
@@ -117,6 +124,26 @@ func (c *weftServiceClient) GetIncident(ctx context.Context, in *GetIncidentRequ
 	return out, nil
 }
 
+func (c *weftServiceClient) GetCoverage(ctx context.Context, in *GetCoverageRequest, opts ...grpc.CallOption) (*GetCoverageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetCoverageResponse)
+	err := c.cc.Invoke(ctx, WeftService_GetCoverage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WhyResponse)
+	err := c.cc.Invoke(ctx, WeftService_Why_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *weftServiceClient) ListWeights(ctx context.Context, in *ListWeightsRequest, opts ...grpc.CallOption) (*ListWeightsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListWeightsResponse)
@@ -169,6 +196,11 @@ type WeftServiceServer interface {
 	ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error)
 	// GetIncident shows one incident, open or closed.
 	GetIncident(context.Context, *GetIncidentRequest) (*GetIncidentResponse, error)
+	// GetCoverage shows what the probes watch, and why they do not watch the rest.
+	GetCoverage(context.Context, *GetCoverageRequest) (*GetCoverageResponse, error)
+	// Why ranks what happened on the paths between some hosts, and says whether it
+	// was the network.
+	Why(context.Context, *WhyRequest) (*WhyResponse, error)
 	// ListWeights shows how switches are told to split the traffic to each leaf.
 	ListWeights(context.Context, *ListWeightsRequest) (*ListWeightsResponse, error)
 	// WatchEvents streams events from now on. The response headers arrive once
@@ -199,6 +231,12 @@ func (UnimplementedWeftServiceServer) ListIncidents(context.Context, *ListIncide
 }
 func (UnimplementedWeftServiceServer) GetIncident(context.Context, *GetIncidentRequest) (*GetIncidentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetIncident not implemented")
+}
+func (UnimplementedWeftServiceServer) GetCoverage(context.Context, *GetCoverageRequest) (*GetCoverageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCoverage not implemented")
+}
+func (UnimplementedWeftServiceServer) Why(context.Context, *WhyRequest) (*WhyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Why not implemented")
 }
 func (UnimplementedWeftServiceServer) ListWeights(context.Context, *ListWeightsRequest) (*ListWeightsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWeights not implemented")
@@ -317,6 +355,42 @@ func _WeftService_GetIncident_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WeftService_GetCoverage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCoverageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).GetCoverage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_GetCoverage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).GetCoverage(ctx, req.(*GetCoverageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Why_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WhyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Why(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Why_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Why(ctx, req.(*WhyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WeftService_ListWeights_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListWeightsRequest)
 	if err := dec(in); err != nil {
@@ -372,6 +446,14 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetIncident",
 			Handler:    _WeftService_GetIncident_Handler,
+		},
+		{
+			MethodName: "GetCoverage",
+			Handler:    _WeftService_GetCoverage_Handler,
+		},
+		{
+			MethodName: "Why",
+			Handler:    _WeftService_Why_Handler,
 		},
 		{
 			MethodName: "ListWeights",

@@ -93,24 +93,11 @@ func fromHealth(h models.LinkHealth) *weftv1.LinkHealth {
 		Counters: &weftv1.LinkCounters{
 			OutOctets: h.From.OutOctets, OutPackets: h.From.OutPackets, OutDiscards: h.From.OutDiscards,
 			InOctets: h.To.InOctets, InPackets: h.To.InPackets, InErrors: h.To.InErrors, InFcsErrors: h.To.InFCSErrors, InDiscards: h.To.InDiscards,
+			QueueDrops: h.From.QueueDrops, EcnMarks: h.From.ECNMarks, Pauses: max(h.From.InPauses, h.To.OutPauses),
 		},
 	}
 	if h.Delay > 0 {
 		out.Delay = durationpb.New(h.Delay)
-	}
-	return out
-}
-
-func fromIncident(i models.Incident) *weftv1.Incident {
-	e := i.Evidence
-	out := &weftv1.Incident{
-		Id: i.ID, Kind: string(i.Kind), From: fromPort(i.Link.From), To: fromPort(i.Link.To),
-		Opened: fromTime(i.Opened), Closed: fromTime(i.Closed), Loss: float64(i.Loss), Probed: i.Probed, Confidence: float64(i.Confidence),
-		Evidence: &weftv1.Evidence{Sent: e.Sent, Lost: e.Lost, Lanes: uint32(e.Lanes), Mirrored: e.Mirrored, Rival: fromLink(e.Rival)},
-		Drained:  i.Drained, Action: i.Action,
-	}
-	for _, entry := range i.History {
-		out.History = append(out.History, &weftv1.HistoryEntry{Time: fromTime(entry.Time), Text: entry.Text})
 	}
 	return out
 }
