@@ -13,6 +13,7 @@ import (
 func Bench() *cobra.Command {
 	root := &cobra.Command{Use: "weft-bench", Short: "Measure Weft"}
 	root.AddCommand(loopCommand())
+	root.AddCommand(diagnoseCommand())
 	return root
 }
 

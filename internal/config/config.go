@@ -62,7 +62,8 @@ type Switch struct {
 	caFileAt string
 }
 
-func defaults() Config {
+// Defaults returns the config of a file that sets nothing.
+func Defaults() Config {
 	return Config{
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
@@ -93,7 +94,7 @@ func parse(path string, data []byte) (Config, error) {
 		return Config{}, err
 	}
 	r := &reader{
-		file: path, config: defaults(),
+		file: path, config: Defaults(),
 		names: map[string]int{}, devices: map[device]int{}, prefixes: map[netip.Prefix]int{},
 		addresses: map[netip.Addr]int{}, ports: map[models.Port]int{}, ends: map[models.Port]int{},
 	}

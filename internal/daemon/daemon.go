@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg config.Config, network socket.Network, log *sl
 	if d.journal, memory, err = store.Open(ctx, backend); err != nil {
 		return fmt.Errorf("store %s: %w", cfg.Store, err)
 	}
-	d.core = controller.New(coreConfig(cfg), memory, time.Now())
+	d.core = controller.New(CoreConfig(cfg), memory, time.Now())
 
 	api, err := listen(ctx, network, "listen.api", cfg.API)
 	if err != nil {
@@ -113,7 +113,8 @@ func (d *daemon) addSwitches(cfg config.Config, network socket.Network) error {
 	return nil
 }
 
-func coreConfig(cfg config.Config) controller.Config {
+// CoreConfig returns the part of a config that concerns the core.
+func CoreConfig(cfg config.Config) controller.Config {
 	core := controller.Config{
 		Hosts: cfg.Hosts, Cables: cfg.Cables, Floor: cfg.CapacityFloor, Probes: cfg.Probes, Large: cfg.Large, PathsOnly: cfg.PathsOnly,
 		Rate: cfg.Rate, Burst: cfg.Burst, BurstShare: cfg.BurstShare, LinkBurst: cfg.LinkBurst, MirrorRate: cfg.MirrorRate,

@@ -79,7 +79,7 @@ func (s *Lanes) Excuse(o *Outcome) { o.lane.dark = nil }
 // Explain says that an incident accounts for a hole's lanes.
 func (s *Lanes) Explain(hole Hole) {
 	for _, id := range hole.Dark {
-		if l := s.byID[id]; l != nil {
+		if l := s.running.find(id); l != nil {
 			l.dark, l.explained = nil, true
 		}
 	}
@@ -90,7 +90,7 @@ func (o *Outcome) Explained() bool { return o.lane.explained }
 
 // Recovered implements locate.Lanes.
 func (s *Lanes) Recovered(id models.LaneID, seq uint64) bool {
-	l := s.byID[id]
+	l := s.running.find(id)
 	return l == nil || l.arrivedThrough > seq
 }
 

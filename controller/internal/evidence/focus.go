@@ -12,7 +12,7 @@ const (
 	// boostedPerLink is the most lanes over which a link's extra probes are spread,
 	// and witnessesPerSwitch those that go past it.
 	boostedPerLink     = 12
-	witnessesPerSwitch = 6
+	witnessesPerSwitch = 4
 
 	// lossesWanted is the number a second beyond which a burst tells no more.
 	lossesWanted = 50
@@ -42,7 +42,6 @@ func (s *Lanes) burstBudget() models.Rate {
 type purse struct {
 	*Lanes
 	left   models.Rate
-	byLink map[fabric.LinkID]models.Rate
 	mirror *mirror
 }
 
@@ -52,7 +51,8 @@ func (s *Lanes) boost() {
 		l.boost, l.suspected = 0, false
 	}
 	s.changed, r.boosted, r.refocus = append(s.changed, r.boosted...), r.boosted[:0], false
-	p := purse{Lanes: s, left: s.burstBudget(), byLink: map[fabric.LinkID]models.Rate{}, mirror: s.mirrorLoad()}
+	r.byLink = append(r.byLink[:0], make([]models.Rate, len(s.crossing))...)
+	p := purse{Lanes: s, left: s.burstBudget(), mirror: s.mirrorLoad()}
 
 	testing := slices.DeleteFunc(slices.Clone(s.trouble.Trials), func(t Trial) bool { return t.Resting })
 	for _, t := range testing {
@@ -64,7 +64,9 @@ func (s *Lanes) boost() {
 		}
 	}
 	for _, lead := range s.leads {
-		p.pursue(lead)
+		if p.left >= 1 || lead.Likely {
+			p.pursue(lead)
+		}
 	}
 	s.changed = append(s.changed, r.boosted...)
 }
@@ -94,7 +96,7 @@ func (s *Lanes) testers(t Trial) []*lane {
 // Once that has shown a fault to be likely, other lanes tell the links apart.
 func (p *purse) pursue(lead locate.Lead) {
 	var latest []*lane
-	if l := p.byID[lead.Lane]; l != nil {
+	if l := p.running.find(lead.Lane); l != nil {
 		latest = append(latest, l)
 	}
 	if !lead.Likely {
@@ -106,7 +108,7 @@ func (p *purse) pursue(lead locate.Lead) {
 	rate = min(rate, p.left/(1+2*witnessShare+rivalShare*models.Rate(len(lead.Switches))))
 	for _, node := range []fabric.NodeID{p.graph.To(lead.Links[0]), p.graph.From(lead.Links[0])} {
 		if !p.graph.Nodes[node].IsHost {
-			p.give(p.past(node, lead.Links), min(witnessShare*rate, p.config.MirrorRate/10), witnessesPerSwitch, true)
+			p.give(p.past(node, lead.Links, witnessesPerSwitch, false), min(witnessShare*rate, p.config.MirrorRate/10), witnessesPerSwitch, true)
 		}
 	}
 	rivals := rivalShare * rate
@@ -118,20 +120,22 @@ func (p *purse) pursue(lead locate.Lead) {
 		p.give(lanes, rate/models.Rate(len(lead.Links)), boostedPerLink, true)
 	}
 	for _, node := range lead.Switches {
-		p.give(slices.DeleteFunc(p.past(node, lead.Links), func(l *lane) bool { return l.suspected }), rivals, boostedPerLink, false)
+		p.give(p.past(node, lead.Links, witnessesPerSwitch, true), rivals, witnessesPerSwitch, false)
 	}
 }
 
-// past returns some lanes that pass a switch and none of the links.
-func (s *Lanes) past(node fabric.NodeID, links []fabric.LinkID) []*lane {
-	var lanes []*lane
-	inlets := s.graph.Inlets(node)
-	for _, inlet := range inlets {
-		room := 1 + (witnessesPerSwitch+boostedPerLink)/len(inlets)
-		for _, l := range s.across(inlet) {
-			if room > 0 && l.located() && !s.crosses(l, s.trouble.Opaque, fabric.NoLink) &&
-				!slices.ContainsFunc(links, func(link fabric.LinkID) bool { return l.hopOf(link) >= 0 }) {
-				lanes, room = append(lanes, l), room-1
+// past returns some lanes that pass a switch and none of the links, by as many of
+// its ports as it can. With plain, they are lanes that are not yet coloured.
+func (s *Lanes) past(node fabric.NodeID, links []fabric.LinkID, count int, plain bool) []*lane {
+	lanes, ports := make([]*lane, 0, count), shuffled(s.graph.Nodes[node].Ports, 0)
+	for depth := 0; depth < count && len(lanes) < count; depth++ {
+		for i := 0; i < len(ports) && len(lanes) < count; i++ {
+			if back := s.graph.Reverse(ports[i]); back != fabric.NoLink && depth < len(s.across(back)) {
+				l := s.across(back)[depth]
+				if l.located() && (!plain || !l.suspected) && !s.crosses(l, s.trouble.Opaque, fabric.NoLink) &&
+					!slices.ContainsFunc(links, func(link fabric.LinkID) bool { return l.hopOf(link) >= 0 }) {
+					lanes = append(lanes, l)
+				}
 			}
 		}
 	}
@@ -156,7 +160,9 @@ func (p *purse) give(lanes []*lane, rate models.Rate, most int, colour bool) (gi
 		l := lanes[i*len(lanes)/count]
 		share := min((rate-given)/models.Rate(count-i), p.left)
 		for _, h := range l.path {
-			share = min(share, p.config.LinkBurst-p.byLink[h.link])
+			if h.link != fabric.NoLink {
+				share = min(share, p.config.LinkBurst-p.rates.byLink[h.link])
+			}
 		}
 		wasBoosted := l.suspected || l.boost > 0
 		share = p.colour(l, max(0, share), colour && !p.config.PathsOnly)
@@ -165,7 +171,7 @@ func (p *purse) give(lanes []*lane, rate models.Rate, most int, colour bool) (gi
 		}
 		for _, h := range l.path {
 			if h.link != fabric.NoLink {
-				p.byLink[h.link] += share
+				p.rates.byLink[h.link] += share
 			}
 		}
 		given, p.left = given+share, p.left-share

@@ -30,7 +30,7 @@ type Sample struct {
 // path of the cabling at all.
 func (s *Lanes) Copy(node fabric.NodeID, c *Sample, now time.Time) (void models.LaneID, astray bool) {
 	s.witness(node, now).lastCopy = now
-	l := s.byID[c.Probe.Lane]
+	l := s.running.find(c.Probe.Lane)
 	if l == nil || l.flow != c.Flow {
 		return 0, false
 	}
@@ -140,7 +140,7 @@ func (s *Lanes) Track(o *Outcome, locator *locate.Locator) locate.Track {
 // it; a missing copy clears none. It returns false if the tally is for a lane
 // that has ended, or that the host does not receive.
 func (s *Lanes) Tally(host fabric.NodeID, tally *models.Tally, now time.Time, o *Outcome) bool {
-	l := s.byID[tally.Lane]
+	l := s.running.find(tally.Lane)
 	if l == nil || l.receiver != host {
 		return false
 	}

@@ -37,10 +37,9 @@ type Lanes struct {
 	graph  *fabric.Graph
 	routes *steer.Routes
 
-	all    []*lane
-	byID   map[models.LaneID]*lane
-	byFlow map[models.Flow]*lane
-	lastID models.LaneID
+	all     []*lane
+	running register
+	byFlow  map[models.Flow]*lane
 	// crossing holds, by link, the running lanes that are known to cross it, and
 	// probes counts those that have. unlocated lanes may cross others too; it may
 	// list some that have since been located or suspended.
@@ -69,12 +68,11 @@ type Lanes struct {
 	witnesses map[fabric.NodeID]*witness
 }
 
-// New returns a fabric with no lanes. Ids count on from the time, so that probes
-// still under way from an earlier controller match no lane.
+// New returns a fabric with no lanes.
 func New(config Config, g *fabric.Graph, now time.Time) *Lanes {
 	return &Lanes{
-		config: config, graph: g, lastID: models.LaneID(now.UnixNano()), nextRotation: now.Add(2 * rotationInterval),
-		byID: map[models.LaneID]*lane{}, byFlow: map[models.Flow]*lane{}, scouting: map[fabric.NodeID]*scouting{},
+		config: config, graph: g, running: register{base: models.LaneID(now.UnixNano())}, nextRotation: now.Add(2 * rotationInterval),
+		byFlow: map[models.Flow]*lane{}, scouting: map[fabric.NodeID]*scouting{},
 		plans: map[string]*models.ProbePlan{}, witnesses: map[fabric.NodeID]*witness{},
 	}
 }
@@ -186,7 +184,7 @@ func (s *Lanes) stop(l *lane) {
 			s.crossing[h.link] = slices.DeleteFunc(s.crossing[h.link], func(other *lane) bool { return other == l })
 		}
 	}
-	delete(s.byID, l.id)
+	s.running.remove(l.id)
 	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.suspected
 	l.id, l.dark, s.waiting = 0, nil, append(s.waiting, l)
 }
@@ -226,9 +224,8 @@ func (s *Lanes) Resume(now time.Time) {
 		if learning && !mirror.admit(s.copiersBetween(l.pair), s.learningRate()) {
 			return false
 		}
-		s.lastID++
-		l.start(s.lastID, s.graph, s.routes, now)
-		s.byID[l.id], s.changed, l.learning = l, append(s.changed, l), learning
+		l.start(s.running.add(l), s.graph, s.routes, now)
+		s.changed, l.learning = append(s.changed, l), learning
 		for _, end := range []hop{l.path[0], l.path[len(l.path)-1]} {
 			s.crossing[end.link] = append(s.crossing[end.link], l)
 		}
@@ -254,8 +251,8 @@ func (s *Lanes) giveUpLearning(now time.Time) {
 
 // Count returns the number of lanes, and of those whose whole path is known.
 func (s *Lanes) Count() (lanes, located int) {
-	for _, l := range s.byID {
-		if l.located() {
+	for _, l := range s.all {
+		if l.id != 0 && l.located() {
 			located++
 		}
 	}
@@ -266,7 +263,7 @@ func (s *Lanes) Count() (lanes, located int) {
 func (s *Lanes) Flows(ids []models.LaneID) []models.Flow {
 	var flows []models.Flow
 	for _, id := range ids {
-		if l := s.byID[id]; l != nil {
+		if l := s.running.find(id); l != nil {
 			flows = append(flows, l.flow)
 		}
 	}

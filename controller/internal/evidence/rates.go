@@ -26,6 +26,8 @@ type rates struct {
 
 	refocus bool
 	boosted []*lane
+	// byLink holds what has been added on each link.
+	byLink []models.Rate
 }
 
 // slowest is the rate of a scout, and the least of any lane.

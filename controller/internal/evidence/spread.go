@@ -120,7 +120,7 @@ func (s *Lanes) pairs() (order []pair, lanes map[pair]int) {
 		}
 		for _, p := range order[first:] {
 			pairs := len(order) - first
-			lanes[p] = min(max((lanesPerUplink*len(s.routes.Trunks(leaf))+pairs/2)/pairs, 1), maxPerPair)
+			lanes[p] = min(max(lanesPerUplink*len(s.routes.Trunks(leaf))/pairs, 1), maxPerPair)
 		}
 	}
 

@@ -15,7 +15,7 @@ const (
 	interest = 10 * time.Second
 
 	// likely is the urgency from which a lead is worth the copies.
-	likely = 2
+	likely = 3
 
 	// closeOdds is the log odds within which a lead's links share its probes. One
 	// coloured loss moves them further apart than that.

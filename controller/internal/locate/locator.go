@@ -27,7 +27,9 @@ type Locator struct {
 	lanes   Lanes
 	losses  []*loss
 	watches map[Cause]*watch
-	queues  []queue // by link
+	// gauges are made in blocks, so that those which a probe passes lie close together.
+	gauges []gauge
+	queues []queue // by link
 
 	// dirty watches have a loss that their fit lacks. Leads are chosen from the
 	// active ones, and verdicts from the hot ones.
@@ -58,12 +60,17 @@ type loss struct {
 	row  int
 }
 
+// A gauge is all of a watch that a healthy probe touches.
+type gauge struct {
+	passed uint64
+	// latest is the time of its last mark, in nanoseconds since 1970.
+	latest int64
+	of     *watch
+}
+
 // A watch follows one cause.
 type watch struct {
-	// passed and latest are all that a healthy probe touches.
-	passed uint64
-	latest time.Duration // of any mark, since 1970
-
+	*gauge
 	Cause
 	marks []mark
 
@@ -91,7 +98,12 @@ func New(lanes Lanes) *Locator {
 func (l *Locator) watch(cause Cause) *watch {
 	w := l.watches[cause]
 	if w == nil {
-		w = &watch{Cause: cause}
+		const block = 256
+		if len(l.gauges) == 0 {
+			l.gauges = make([]gauge, block)
+		}
+		w = &watch{gauge: &l.gauges[0], Cause: cause}
+		w.of, l.gauges = w, l.gauges[1:]
 		l.watches[cause] = w
 	}
 	return w
@@ -99,15 +111,15 @@ func (l *Locator) watch(cause Cause) *watch {
 
 // A Track is the causes that a lane's probes meet, looked up once.
 type Track struct {
-	watches []*watch
-	wires   uint64
+	gauges []*gauge
+	wires  uint64
 }
 
 // Track looks up causes.
 func (l *Locator) Track(causes []Cause) Track {
-	t := Track{watches: make([]*watch, len(causes))}
+	t := Track{gauges: make([]*gauge, len(causes))}
 	for i, cause := range causes {
-		if t.watches[i] = l.watch(cause); cause.Scope == Wire {
+		if t.gauges[i] = l.watch(cause).gauge; cause.Scope == Wire {
 			t.wires++
 		}
 	}
@@ -115,17 +127,17 @@ func (l *Locator) Track(causes []Cause) Track {
 }
 
 // IsZero reports whether the track has yet to be looked up.
-func (t Track) IsZero() bool { return t.watches == nil }
+func (t Track) IsZero() bool { return t.gauges == nil }
 
 // Passed records probes that survived a track, none of them sent before since.
 // They say nothing against a fault that began after that, since hosts report good
 // news late and it may all be from before.
 func (l *Locator) Passed(t Track, count uint64, since time.Time) {
 	l.crossings += count * t.wires
-	sent := time.Duration(since.UnixNano())
-	for _, w := range t.watches {
-		if w.passed += count; w.latest > sent {
-			w.spare(count, since)
+	sent := since.UnixNano()
+	for _, g := range t.gauges {
+		if g.passed += count; g.latest > sent {
+			g.of.spare(count, since)
 		}
 	}
 }
@@ -139,10 +151,10 @@ func (w *watch) spare(count uint64, since time.Time) {
 // Lost records a loss on a track, and reports whether a queue may account for it.
 // The causes that copies have cleared passed it.
 func (l *Locator) Lost(t Track, lost Loss) (excused bool) {
-	for _, w := range t.watches {
-		if !lost.Blames(w.Cause) {
-			w.passed++
-			w.spare(1, lost.Time)
+	for _, g := range t.gauges {
+		if !lost.Blames(g.of.Cause) {
+			g.passed++
+			g.of.spare(1, lost.Time)
 		}
 	}
 	entry := &loss{Loss: lost, crossings: l.crossings}
@@ -175,7 +187,7 @@ func (l *Locator) mark(entry *loss) {
 			passed = w.marks[at].passed
 		}
 		w.marks = slices.Insert(w.marks, at, mark{loss: entry, doubt: lost.Suspects[i].Doubt, passed: passed})
-		w.latest = max(w.latest, time.Duration(lost.Time.UnixNano()))
+		w.latest = max(w.latest, lost.Time.UnixNano())
 		l.soil(w)
 		// A loss is forgotten by all its suspects or by none. One that remembered
 		// further back than its rivals would outscore them for that alone.

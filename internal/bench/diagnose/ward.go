@@ -1,0 +1,239 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/internal/bench/sim"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// warmUp lets the lanes show their paths.
+	warmUp = 30 * time.Second
+
+	// A fault that is not named within deadline is missed. One that is stays for
+	// aftermath, in which its kind may settle and other places may be blamed for it.
+	deadline  = 180 * time.Second
+	aftermath = 10 * time.Second
+
+	// A verdict on a fault that has just ended is still right, and its place gets no
+	// other for a while.
+	afterglow  = 10 * time.Second
+	quarantine = 2 * time.Minute
+)
+
+// A ward is one simulated fabric, with the truth about its faults.
+type ward struct {
+	*sim.Fabric
+	rand *rand.Rand
+	// queues are the links that leave a switch.
+	trunks, queues []*sim.Link
+	agenda         []appointment
+
+	// faults are to be found. noise is as true, and is not scored.
+	faults, noise []*ailment
+	injected      int
+	open          map[uint64]bool
+	judged        map[verdict]bool
+	score         score
+}
+
+type appointment struct {
+	at time.Duration
+	do func()
+}
+
+type verdict struct {
+	id    uint64
+	place models.Place
+}
+
+// A score is what one or more wards found.
+type score struct {
+	done []*ailment
+	// right and wrong count verdicts, and falseDrains the wrong ones that moved traffic.
+	right, wrong, falseDrains int
+	// mistakes describes the wrong verdicts, the wrong kinds and the misses.
+	mistakes []string
+	linkDays float64
+	seconds  float64
+	usage    sim.Usage
+}
+
+func (s *score) add(more score) {
+	s.done, s.mistakes = append(s.done, more.done...), append(s.mistakes, more.mistakes...)
+	s.right, s.wrong, s.falseDrains = s.right+more.right, s.wrong+more.wrong, s.falseDrains+more.falseDrains
+	s.linkDays, s.seconds = s.linkDays+more.linkDays, s.seconds+more.seconds
+	s.usage.Probes += more.usage.Probes
+	s.usage.Copies += more.usage.Copies
+}
+
+func newWard(config sim.Config) *ward {
+	w := &ward{Fabric: sim.New(config), rand: rand.New(rand.NewPCG(config.Seed, 1)), open: map[uint64]bool{}, judged: map[verdict]bool{}}
+	for _, link := range w.Links {
+		if link.IsTrunk() {
+			w.trunks = append(w.trunks, link)
+		}
+		if !link.From.IsHost() {
+			w.queues = append(w.queues, link)
+		}
+	}
+	for w.Now() < warmUp {
+		w.step()
+	}
+	w.disturb(20*time.Second, w.stalled, time.Second, 30*time.Second)
+	w.disturb(time.Minute, w.restarted, time.Second, 5*time.Second)
+	w.disturb(2*time.Second, func() *ailment { return w.congested(w.between(0.001, 0.5)) }, 50*time.Millisecond, 5*time.Second)
+	return w
+}
+
+// span draws a duration, log-uniformly.
+func (w *ward) span(least, most time.Duration) time.Duration {
+	return time.Duration(w.between(models.Share(least), models.Share(most)))
+}
+
+func (w *ward) after(wait time.Duration, do func()) {
+	at, _ := slices.BinarySearchFunc(w.agenda, w.Now()+wait, func(a appointment, at time.Duration) int { return int(a.at - at - 1) })
+	w.agenda = slices.Insert(w.agenda, at, appointment{at: w.Now() + wait, do: do})
+}
+
+// disturb has something go wrong for a while, at random moments so far apart on average.
+func (w *ward) disturb(apart time.Duration, draw func() *ailment, least, most time.Duration) {
+	w.after(time.Duration(w.rand.ExpFloat64()*float64(apart)), func() {
+		w.noise = slices.DeleteFunc(w.noise, func(a *ailment) bool { return a.over && w.Now()-a.ended > afterglow })
+		// Incast spares no link for having a fault, unless that is congestion too.
+		a := draw()
+		if !slices.ContainsFunc(slices.Concat(w.noise, w.faults), func(b *ailment) bool {
+			return a.clashes(b) && (a.link == nil || b.kind == models.KindCongestion || b.kind == models.KindPauseStorm)
+		}) {
+			w.noise = append(w.noise, w.start(a))
+			w.after(w.span(least, most), func() { w.end(a) })
+		}
+		w.disturb(apart, draw, least, most)
+	})
+}
+
+func (w *ward) start(a *ailment) *ailment {
+	a.began = w.Now()
+	a.set(true)
+	return a
+}
+
+func (w *ward) end(a *ailment) {
+	a.over, a.ended = true, w.Now()
+	a.set(false)
+}
+
+func (w *ward) step() {
+	for len(w.agenda) > 0 && w.agenda[0].at <= w.Now() {
+		do := w.agenda[0].do
+		w.agenda = w.agenda[1:]
+		do()
+	}
+	for _, news := range w.Step() {
+		if news.Incident != nil {
+			w.judge(news.Incident)
+		}
+	}
+}
+
+// judge scores each place that an incident names, once. A second incident for one
+// fault is as wrong as one for none.
+func (w *ward) judge(i *models.Incident) {
+	w.open[i.ID] = i.Open()
+	v := verdict{id: i.ID, place: i.Place()}
+	if i.Kind == models.KindUnresolved || !i.Open() {
+		return
+	}
+	there := func(a *ailment) bool { return a.isAt(v.place) && (!a.over || w.Now()-a.ended < afterglow) }
+	if slices.ContainsFunc(w.noise, func(a *ailment) bool { return there(a) && a.kind == i.Kind }) {
+		return
+	}
+	if at := slices.IndexFunc(w.faults, there); at >= 0 && !w.faults[at].named() {
+		w.faults[at].incident, w.faults[at].found, w.judged[v] = *i, w.Now(), true
+		w.score.right++
+	}
+	right, seen := w.judged[v]
+	if !seen {
+		w.judged[v] = false
+		w.score.wrong++
+		w.complain("wrongly blamed %s for %s, of %s; %s", v.place, i.Kind, i.Loss, i.Testimony.Hosts)
+	}
+	if !right && i.Drained && i.Steered.Equal(i.History[len(i.History)-1].Time) {
+		w.score.falseDrains++
+	}
+}
+
+func (w *ward) complain(format string, args ...any) {
+	w.score.mistakes = append(w.score.mistakes, fmt.Sprintf("at %s: ", w.Now())+fmt.Sprintf(format, args...))
+}
+
+// treat injects count faults, so many at a time, and follows each to its end.
+func (w *ward) treat(ctx context.Context, count, atOnce int, draw func() *ailment) {
+	for ctx.Err() == nil && len(w.score.done) < count {
+		w.faults = slices.DeleteFunc(w.faults, func(a *ailment) bool { return a.over && w.Now()-a.ended > quarantine && !w.open[a.incident.ID] })
+		var busy, going int
+		for _, a := range w.faults {
+			if !a.over {
+				going++
+				w.follow(a)
+			}
+			// A link that is proving itself takes probes, so its bed is not yet free.
+			if !a.over || w.open[a.incident.ID] && w.Now()-a.ended < time.Minute {
+				busy++
+			}
+		}
+		if busy < atOnce && len(w.score.done)+going < count && w.rand.IntN(int(time.Second/sim.Tick)) == 0 {
+			w.inject(draw)
+		}
+		w.step()
+	}
+}
+
+func (w *ward) inject(draw func() *ailment) {
+	a := draw()
+	// Drawing again would favour the kinds that have many places.
+	for kind := a.kind; a.kind != kind || slices.ContainsFunc(slices.Concat(w.faults, w.noise), a.clashes); {
+		if a = draw(); w.rand.IntN(1000) == 0 {
+			return // the fabric may have no room for it just now
+		}
+	}
+	w.faults, w.injected = append(w.faults, w.start(a)), w.injected+1
+}
+
+func (w *ward) follow(a *ailment) {
+	if a.link != nil && a.steered == 0 && !a.link.Carries() {
+		a.steered = w.Now()
+	}
+	if a.named() && w.Now()-a.found < aftermath || !a.named() && w.Now()-a.began < deadline {
+		return
+	}
+	where := ""
+	if a.link != nil {
+		where = a.link.Name.String()
+	} else {
+		where = models.Place{Node: a.node.Name, Prefix: a.prefix}.String()
+	}
+	incidents := w.Core.Incidents()
+	if at := slices.IndexFunc(incidents, func(i models.Incident) bool { return i.ID == a.incident.ID }); at < 0 {
+		w.complain("missed %s of %s at %s", a.kind, a.loss, where)
+	} else if a.incident = incidents[at]; a.incident.Kind != a.kind {
+		w.complain("took %s of %s at %s for %s", a.kind, a.loss, where, a.incident.Kind)
+	}
+	w.end(a)
+	w.score.done = append(w.score.done, a)
+}
+
+// idle lets a healthy fabric run.
+func (w *ward) idle(ctx context.Context, linkDays float64) {
+	const day = 24 * time.Hour
+	span := time.Duration(linkDays/float64(len(w.trunks))*float64(day)).Truncate(time.Second) + time.Second
+	for end := w.Now() + span; ctx.Err() == nil && w.Now() < end; {
+		w.step()
+	}
+	w.score.linkDays = float64(len(w.trunks)) * float64(span) / float64(day)
+}

@@ -1,0 +1,119 @@
+package sim
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// A Shape is a rail-optimised Clos fabric. Each pod has a leaf for each rail, and
+// each of its hosts a NIC on every one of those. It is never oversubscribed.
+type Shape struct {
+	Pods, Rails, HostsPerPod int
+	// With no Cores, all pods share the Spines. Otherwise each has that many.
+	Spines, Cores int
+}
+
+// The fabrics of 1,024 NICs that 64-port switches make.
+var (
+	TwoTiers   = Shape{Pods: 4, Rails: 8, HostsPerPod: 32, Spines: 16}
+	ThreeTiers = Shape{Pods: 4, Rails: 8, HostsPerPod: 32, Spines: 8, Cores: 16}
+)
+
+// nicMTU is enough for the largest probe.
+const nicMTU = 4200
+
+// A Node is a switch or a host.
+type Node struct {
+	Name string
+	// Out holds its links by port number, less one.
+	Out []*Link
+	// Prefix is set for a leaf.
+	Prefix netip.Prefix
+
+	index int
+	fault Fault
+	switchState
+	hostState
+}
+
+// IsHost tells a host from a switch.
+func (n *Node) IsHost() bool { return n.nics != nil }
+
+// A Link is one direction of a cable.
+type Link struct {
+	Name     models.Link
+	From, To *Node
+	Reverse  *Link
+
+	number         models.PortNumber
+	fault          Fault
+	down, altering bool
+	meter
+}
+
+// IsTrunk reports whether a link joins two switches.
+func (l *Link) IsTrunk() bool { return !l.From.IsHost() && !l.To.IsHost() }
+
+func (f *Fabric) addNodes(list *[]*Node, role string, count int) []*Node {
+	first := len(*list)
+	for range count {
+		n := &Node{Name: fmt.Sprint(role, len(*list)+1), index: len(f.nodes)}
+		*list, f.nodes[n.Name] = append(*list, n), n
+	}
+	return (*list)[first:]
+}
+
+func (f *Fabric) cable(a, b *Node) *Link {
+	there, back := &Link{From: a, To: b}, &Link{From: b, To: a}
+	for _, l := range []*Link{there, back} {
+		l.From.Out = append(l.From.Out, l)
+		l.number = models.PortNumber(len(l.From.Out))
+		l.Name.From = models.Port{Node: l.From.Name, Name: fmt.Sprint("eth", l.number)}
+	}
+	there.Name.To, there.Reverse, back.Name.To, back.Reverse = back.Name.From, back, there.Name.From, there
+	f.Links = append(f.Links, there, back)
+	return there
+}
+
+// join gives each lower switch so many cables, spread evenly over the upper ones.
+func (f *Fabric) join(lower, upper []*Node, cables int) {
+	for _, n := range lower {
+		for i := range cables {
+			f.cable(n, upper[i%len(upper)])
+		}
+	}
+}
+
+func (f *Fabric) lay(shape Shape) {
+	var spines, cores []*Node
+	f.addNodes(&cores, "core", shape.Cores)
+	for pod := range shape.Pods {
+		leaves := f.addNodes(&f.Leaves, "leaf", shape.Rails)
+		if pod == 0 || shape.Cores > 0 {
+			f.addNodes(&spines, "spine", shape.Spines)
+		}
+		ours := spines[len(spines)-shape.Spines:]
+		if f.join(leaves, ours, shape.HostsPerPod); shape.Cores > 0 {
+			f.join(ours, cores, shape.Rails*shape.HostsPerPod/shape.Spines)
+		}
+		for rail, leaf := range leaves {
+			leaf.Prefix = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(pod), byte(rail), 0}), 24)
+		}
+		for slot, host := range f.addNodes(&f.Hosts, "host", shape.HostsPerPod) {
+			for rail, leaf := range leaves {
+				link, address := f.cable(host, leaf), netip.AddrFrom4([4]byte{10, byte(pod), byte(rail), byte(slot + 2)})
+				host.nics = append(host.nics, models.NIC{
+					Name: link.Name.From.Name, MAC: models.MAC{2, 0, 0, byte(pod), byte(rail), byte(slot)}, MTU: nicMTU,
+					Addresses: []netip.Prefix{netip.PrefixFrom(address, 24)},
+				})
+				f.byAddress[address] = link
+			}
+		}
+	}
+	f.Switches = append(append(append(f.Switches, f.Leaves...), spines...), cores...)
+	for i, leaf := range f.Leaves {
+		leaf.leaf = i
+	}
+}

@@ -1,0 +1,111 @@
+// Package sim runs the controller's core against a model of a large fabric, in
+// virtual time. The core gets the events that switches and agents would send, and
+// its writes and probe plans take effect. Frames, gRPC and the agents' own code are
+// left out, which is what makes a fabric-day take minutes.
+//
+// The fabric's clock runs one probe time-out behind the controller's, so that a
+// probe's fate is known when it is sent. Copies, counters and the answers to writes
+// thus reach the controller that much later than they would in life.
+package sim
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/models"
+)
+
+// Tick is the step of both clocks.
+const Tick = controller.Tick
+
+const ticksPerSecond = int(time.Second / Tick)
+
+// Config says what to simulate.
+type Config struct {
+	Shape Shape
+	Seed  uint64
+	// Controller needs no switches: they come from the shape.
+	Controller controller.Config
+	// Background is the silent loss of every link, and LostCopies the share of copies
+	// that never reach the controller.
+	Background, LostCopies models.Share
+	// Load is the job's traffic from each NIC, to all leaves alike. Only counters show it.
+	Load models.Rate
+}
+
+// A Fabric is the model and its controller.
+type Fabric struct {
+	Core                    *controller.Core
+	Switches, Leaves, Hosts []*Node
+	Links                   []*Link
+
+	config    Config
+	rand      *rand.Rand
+	nodes     map[string]*Node
+	byAddress map[netip.Addr]*Link
+
+	// now is the fabric's clock, counted from epoch.
+	now   time.Duration
+	ticks int
+	// orders holds the effects that have yet to reach the fabric's present.
+	orders []controller.Effects
+	events []models.Event
+
+	lanes  map[models.LaneID]*lane
+	active []*lane
+	usage  Usage
+}
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// New returns a fabric whose switches and agents are about to attach.
+func New(config Config) *Fabric {
+	f := &Fabric{
+		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)),
+		nodes: map[string]*Node{}, byAddress: map[netip.Addr]*Link{}, lanes: map[models.LaneID]*lane{},
+		orders: make([]controller.Effects, 1+config.Controller.Probes.Timeout/Tick),
+	}
+	f.lay(config.Shape)
+	for _, sw := range f.Switches {
+		sw.salt = f.rand.Uint64()
+		config.Controller.Switches = append(config.Controller.Switches, controller.Switch{Name: sw.Name})
+		f.describe(sw)
+		f.events = append(f.events,
+			models.Session{Switch: sw.Name, Protocol: models.GNMI, State: models.SessionUp},
+			models.Session{Switch: sw.Name, Protocol: models.P4Runtime, State: models.SessionUp})
+	}
+	for _, host := range f.Hosts {
+		f.SetAgent(host, Running)
+	}
+	f.Core = controller.New(config.Controller, models.Memory{}, epoch)
+	return f
+}
+
+// Now returns the fabric's time.
+func (f *Fabric) Now() time.Duration { return f.now }
+
+// Step moves on by a Tick, and returns the controller's news.
+func (f *Fabric) Step() []models.News {
+	f.obey(f.orders[0])
+	f.now, f.ticks = f.now+Tick, f.ticks+1
+	f.probe()
+	for i := f.ticks % ticksPerSecond; i < len(f.Switches); i += ticksPerSecond {
+		f.sample(f.Switches[i])
+	}
+
+	effects := f.Core.Step(epoch.Add(f.now+f.config.Controller.Probes.Timeout), f.events)
+	f.events = f.events[:0]
+	f.orders[copy(f.orders, f.orders[1:])] = effects
+	return effects.News
+}
+
+func (f *Fabric) obey(effects controller.Effects) {
+	if len(effects.Writes) > 0 {
+		f.write(effects.Writes)
+	}
+	for _, plan := range effects.Probes {
+		f.plan(plan)
+	}
+}

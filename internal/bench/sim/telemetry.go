@@ -1,0 +1,74 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// pauseRate is the number of PFC frames a second that hold a link up.
+const pauseRate = 5000
+
+// A meter holds what the ports at a link's ends have counted of it.
+type meter struct {
+	// load is the job's packets a second, counted until countedTo.
+	load      float64
+	countedTo time.Duration
+
+	packets, errors, drops, marks, pauses float64
+}
+
+// count brings a link's counters up to the present.
+func (f *Fabric) count(link *Link) {
+	seconds := (f.now - link.countedTo).Seconds()
+	if link.countedTo = f.now; link.down {
+		return
+	}
+	packets, fault := (link.load+float64(f.config.Controller.Rate))*seconds, &link.fault
+	if link.packets += packets * (1 - float64(fault.Congest)); fault.Corrupt > 0 {
+		link.errors += f.poisson(link.load * seconds * float64(fault.Corrupt))
+	}
+	if fault.Congest > 0 {
+		link.drops += f.poisson(link.load * seconds * float64(fault.Congest))
+	}
+	if fault.Paused {
+		link.pauses += pauseRate * seconds
+	} else {
+		link.marks += packets * math.Sqrt(float64(fault.Congest))
+	}
+}
+
+func (f *Fabric) poisson(mean float64) (count float64) {
+	if mean > 100 {
+		return math.Round(mean + f.rand.NormFloat64()*math.Sqrt(mean))
+	}
+	for sum := f.rand.ExpFloat64(); sum < mean; sum += f.rand.ExpFloat64() {
+		count++
+	}
+	return count
+}
+
+func (f *Fabric) sample(sw *Node) {
+	for _, out := range sw.Out {
+		in := out.Reverse
+		f.count(out)
+		f.count(in)
+		f.events = append(f.events, models.PortCounters{Port: out.Name.From, Totals: models.Counters{
+			InPackets: uint64(in.packets - in.errors), InFCSErrors: uint64(in.errors), OutPauses: uint64(in.pauses),
+			OutPackets: uint64(out.packets), QueueDrops: uint64(out.drops), ECNMarks: uint64(out.marks), InPauses: uint64(out.pauses),
+		}})
+	}
+}
+
+func (f *Fabric) describe(sw *Node) {
+	inventory := models.Inventory{Switch: sw.Name, SystemName: sw.Name}
+	for _, link := range sw.Out {
+		port := models.PortState{Name: link.Name.From.Name, Number: link.number, Numbered: true, Down: link.down}
+		if !link.down {
+			port.Neighbours = []models.Neighbour{{SystemName: link.To.Name, PortID: link.Name.To.Name}}
+		}
+		inventory.Ports = append(inventory.Ports, port)
+	}
+	f.events = append(f.events, inventory)
+}
