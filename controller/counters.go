@@ -48,7 +48,7 @@ func (c *Core) onCounters(event models.PortCounters) {
 		return
 	}
 	reading, back := c.book.Read(link, &event.Totals, c.now), c.graph.Reverse(link)
-	if c.locator.Counted(link, c.now); reading == (counters.Reading{}) {
+	if c.locator.Read(link, c.now); reading == (counters.Reading{}) {
 		return
 	}
 	if reading.Discards > 0 {
@@ -145,7 +145,7 @@ func (c *Core) blameErrors(i *incident) bool {
 		return false
 	}
 	record := i.Incident
-	record.Kind, record.Testimony.Counters, record.Action, record.Drained = models.KindCorruption, c.testimonyOfCounters(f).Counters, "", false
+	record.Kind, record.Testimony.Counters = models.KindCorruption, c.testimonyOfCounters(f).Counters
 	c.open(record, i, "it is corruption: "+record.Testimony.Counters)
 	return true
 }
@@ -172,7 +172,6 @@ func (c *Core) reviewProbation(i *incident, probesClean bool) {
 		t.restart(c.now)
 		c.reconsider(false)
 	case served >= minProbation && expected >= probationErrors*float64(1+errors.Lost) || served >= idleProbation:
-		c.book.Forget(i.link)
 		c.close(i, fmt.Sprintf("back in service after %d frames with %d FCS errors", packets, errors.Lost))
 	}
 }

@@ -47,7 +47,7 @@ func (c *Core) onCopy(copied models.Copy) {
 	sw.status.Copies++
 	void, astray := c.lanes.Copy(node, &sample, c.now)
 	if void != 0 {
-		c.locator.ForgetLane(void)
+		c.locator.ForgetLanes(void)
 	}
 	if astray || copied.Drop == models.DropNoRoute {
 		sw.misrouted = c.now
@@ -127,6 +127,7 @@ func (c *Core) weigh(outcome *evidence.Outcome) {
 func (c *Core) diagnose() {
 	d := &c.diagnosis
 	if since := c.now.Sub(d.judged); since >= Tick || since >= judgeInterval && d.fresh {
+		c.locator.ForgetLanes(c.lanes.Benighted()...)
 		judgement := c.locator.Judge(c.now, d.threshold)
 		d.leads, d.fresh, d.judged = judgement.Leads, false, c.now
 		for _, verdict := range judgement.Verdicts {

@@ -107,7 +107,7 @@ func (c *Core) untrack(i *incident) {
 // open starts an incident. If it is what an open one has turned out to be, it
 // takes that one's id and history: one cause makes one incident.
 func (c *Core) open(record models.Incident, was *incident, text string) *incident {
-	news := models.NewsIncidentUpdate
+	i, news := was, models.NewsIncidentUpdate
 	if was != nil {
 		c.untrack(was)
 		record.ID, record.Opened, record.History = was.ID, was.Opened, was.History
@@ -116,9 +116,9 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		}
 	} else {
 		c.incidents.lastID++
-		record.ID, record.Opened, news = c.incidents.lastID, c.now, models.NewsIncidentOpened
+		i, record.ID, record.Opened, news = new(incident), c.incidents.lastID, c.now, models.NewsIncidentOpened
 	}
-	i := &incident{Incident: record}
+	*i = incident{Incident: record}
 	c.track(i)
 	c.note(i, news, text)
 	return i
@@ -169,7 +169,9 @@ func (c *Core) closeRecabled() {
 
 func (c *Core) close(i *incident, reason string) {
 	all := &c.incidents
-	c.untrack(i)
+	if c.untrack(i); i.Kind == models.KindCorruption {
+		c.book.Forget(i.link)
+	}
 	i.Closed, i.Drained, i.Action = c.now, false, reason
 	c.note(i, models.NewsIncidentClosed, reason)
 	if all.closed = append(all.closed, i.Incident); len(all.closed) <= maxClosed {

@@ -17,6 +17,9 @@ const (
 	changeLosses = 30
 	changeTime   = time.Second
 
+	// A trial's own count replaces the verdict's once it has this many losses.
+	ownLosses = 8
+
 	// unprobedHold is how long a port must stay up if no probe can test it.
 	unprobedHold = 5 * time.Second
 )
@@ -26,6 +29,9 @@ func (c *Core) reviewTrials() {
 	for _, i := range slices.Clone(c.incidents.open) {
 		if len(i.trials) == 0 {
 			continue
+		}
+		for _, t := range i.trials {
+			c.tally(t)
 		}
 		reason, over := c.recovered(i)
 		switch {
@@ -52,14 +58,20 @@ func (c *Core) refine(i *incident) {
 	if t.recent.lost >= changeLosses && c.now.Sub(t.recentSince) >= changeTime {
 		was, is := i.Loss, t.recent.loss()
 		if changed = is > 2*was || is < was/2 || was < blackHole && is > (1+blackHole)/2; changed {
-			t.sample = t.recent
+			t.sample, t.verdict = t.recent, sample{}
 		}
 		t.recent, t.recentSince = sample{}, c.now
 	}
-	if !changed && t.sent < 2*max(1, i.Probed) {
+	// The verdict's count starts with a run of bad luck, and lacks the latest good news.
+	unbiased := t.verdict.lost > 0 && t.lost-t.verdict.lost >= ownLosses
+	if unbiased {
+		t.sample, t.verdict = sample{sent: t.sent - t.verdict.sent, lost: t.lost - t.verdict.lost}, sample{}
+	}
+	if !changed && !unbiased && t.sent < 2*max(1, i.Probed) {
 		return
 	}
 	measure(&i.Incident, t.lost, t.sent)
+	t.mildest = min(t.mildest, i.Loss)
 	if c.reconsider(false); changed {
 		c.note(i, models.NewsIncidentUpdate, "now loses "+i.Loss.String())
 	} else {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ const (
 	// loss, and they must, since other links lose the odd probe too.
 	minSetback = 5000
 
+	// maxUnread bounds the runs that wait for counters.
+	maxUnread = 1024
+
 	// alonePatience outlasts the time between two reports of a lane.
 	alonePatience = 2 * time.Second
 
@@ -37,15 +41,26 @@ type trial struct {
 	cause locate.Cause
 	// sample runs up to the last loss that undid a run, and gives the rate to beat.
 	// recent is the part of it since recentSince.
+	// verdict is the part that was counted before the trial.
 	sample
-	recent      sample
-	recentSince time.Time
+	verdict, recent sample
+	recentSince     time.Time
+	// mildest is the least that the loss has been put at. Other faults on its lanes
+	// can only make it look worse, which would cut the run short.
+	mildest models.Share
+	// unread runs ended in a loss that a queue's counters may yet account for.
+	unread []setback
 	// run has crossed since then, which was at since, and is worth clean probes in a row.
 	run   sample
 	clean uint64
 	since time.Time
 	// testedAlone is when a lane that crosses no other faulty link last reported.
 	testedAlone time.Time
+}
+
+type setback struct {
+	sample
+	last locate.Loss
 }
 
 type sample struct{ sent, lost uint64 }
@@ -86,11 +101,12 @@ func (c *Core) setTrials(i *incident) {
 }
 
 func (c *Core) addTrial(i *incident, cause locate.Cause, links []fabric.LinkID) {
-	t := &trial{Trial: evidence.Trial{Links: links, Prefix: i.Prefix}, of: i, cause: cause, since: c.now, recentSince: c.now, testedAlone: c.now}
+	t := &trial{Trial: evidence.Trial{Links: links, Prefix: i.Prefix}, of: i, cause: cause, mildest: 1, since: c.now, recentSince: c.now, testedAlone: c.now}
 	if i.selective() {
 		t.Flows = i.Flows
 	} else if len(i.trials) == 0 {
-		t.add(sample{sent: i.Probed, lost: uint64(math.Round(float64(i.Loss) * float64(i.Probed)))})
+		t.verdict = sample{sent: i.Probed, lost: uint64(math.Round(float64(i.Loss) * float64(i.Probed)))}
+		t.sample, t.mildest = t.verdict, cmp.Or(i.Interval.Low, 1)
 	}
 	i.trials = append(i.trials, t)
 	for _, link := range links {
@@ -137,7 +153,7 @@ func (t *trial) needed() uint64 {
 	if t.lost == 0 || t.of.Kind == models.KindCorruption && !t.visible() {
 		return minCleanRun
 	}
-	return uint64(min(max(math.Ceil(expectedLosses/float64(t.loss())), minCleanRun), maxCleanRun))
+	return uint64(min(max(math.Ceil(expectedLosses/float64(min(t.loss(), t.mildest))), minCleanRun), maxCleanRun))
 }
 
 // credit counts an outcome towards the trials that its lane takes part in. It
@@ -161,14 +177,17 @@ func (c *Core) credit(outcome *evidence.Outcome) (opaque bool) {
 			continue
 		}
 		var symptoms locate.Symptoms
+		var last locate.Loss
 		for _, loss := range outcome.Lost {
 			if loss.Blames(p.cause) {
 				symptoms.Add(loss.Symptoms)
+				last = loss
 			}
 		}
-		p.count(sample{sent: outcome.Arrived + symptoms.Lost, lost: symptoms.Lost}, alone, c.locator.Background(), c.now)
-		if alone {
-			p.of.symptoms.Add(symptoms)
+		undone := p.count(sample{sent: outcome.Arrived + symptoms.Lost, lost: symptoms.Lost}, alone, c.locator.Background(), c.now)
+		if alone && undone.lost > 0 && len(p.unread) < maxUnread {
+			last.Symptoms = symptoms
+			p.unread = append(p.unread, setback{sample: undone, last: last})
 			c.incidents.lost[p.link] += symptoms.Lost
 		}
 	}
@@ -177,27 +196,44 @@ func (c *Core) credit(outcome *evidence.Outcome) (opaque bool) {
 
 // count takes a lane's probes. A lane that crosses other faulty links too could
 // keep this one out for their losses, so it counts only when there is no other,
-// and then says nothing of the rate.
-func (t *trial) count(probes sample, alone bool, background models.Share, now time.Time) {
+// and then says nothing of the rate. It returns the run that they undo, if they do.
+func (t *trial) count(probes sample, alone bool, background models.Share, now time.Time) (undone sample) {
 	const pathLinks = 4
 	if alone {
 		t.testedAlone = now
 	} else if now.Sub(t.testedAlone) < alonePatience {
-		return
+		return sample{}
 	}
 	t.run.add(probes)
 	if t.clean += probes.sent - probes.lost; probes.lost == 0 {
-		return
+		return sample{}
 	}
 	rate := expectedLosses / float64(t.needed())
-	setback := probes.lost * uint64(max(minSetback, math.Log(rate/(pathLinks*float64(background)))/rate))
-	if t.clean > setback {
-		t.clean -= setback
-		return
+	cost := probes.lost * uint64(max(minSetback, math.Log(rate/(pathLinks*float64(background)))/rate))
+	if t.clean > cost {
+		t.clean -= cost
+		return sample{}
 	}
-	if alone {
-		t.add(t.run)
-		t.recent.add(t.run)
-	}
+	undone = t.run
 	t.restart(now)
+	return undone
+}
+
+// tally adds the runs that ended in losses to the estimate, once it is clear that
+// nothing else accounts for them.
+func (c *Core) tally(t *trial) {
+	t.unread = slices.DeleteFunc(t.unread, func(s setback) bool {
+		// No queue drops nearly everything for long, and a black hole cannot wait.
+		if s.loss() < blackHole && !c.locator.Counted(s.last, c.now) {
+			return false
+		}
+		if !c.locator.Contested(s.last, t.cause) && c.find(func(i *incident) bool {
+			return i != t.of && slices.ContainsFunc(i.trials, func(other *trial) bool { return other.cause != t.cause && s.last.Blames(other.cause) && other.lost > 0 })
+		}) == nil {
+			t.add(s.sample)
+			t.recent.add(s.sample)
+			t.of.symptoms.Add(s.last.Symptoms)
+		}
+		return true
+	})
 }

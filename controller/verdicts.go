@@ -76,7 +76,7 @@ func (c *Core) record(verdict locate.Verdict) models.Incident {
 		record.Evidence.Rival = c.graph.Name(verdict.Rival.Link)
 	}
 	// The count starts with a loss, which would flatter the rate.
-	if e := verdict.Evidence; e.Lost < e.Sent {
+	if e := verdict.Evidence; e.Lost > 1 && e.Lost < e.Sent {
 		measure(&record, e.Lost-1, e.Sent-1)
 	} else {
 		measure(&record, e.Lost, e.Sent)
@@ -107,7 +107,8 @@ func (c *Core) convict(verdict locate.Verdict) {
 func (c *Core) addDirection(i *incident, verdict locate.Verdict) {
 	if t := i.trials[len(i.trials)-1]; i.Kind == models.KindNIC && t.cause == verdict.Cause && verdict.Cause.Link != i.link {
 		first := t.lost < verdict.Evidence.Lost/2
-		if t.sample = (sample{sent: verdict.Evidence.Sent, lost: verdict.Evidence.Lost}); first {
+		t.verdict = sample{sent: verdict.Evidence.Sent, lost: verdict.Evidence.Lost}
+		if t.sample = t.verdict; first {
 			c.note(i, models.NewsIncidentUpdate, fmt.Sprintf("the other direction loses packets too: %d of %d probes", t.lost, t.sent))
 		}
 	}
@@ -257,9 +258,7 @@ func (c *Core) convictHole(hole evidence.Hole) {
 	} else if hole.Prefix.IsValid() {
 		record.Kind = models.KindPrefixHole
 	}
-	for _, lane := range hole.Dark {
-		c.locator.ForgetLane(lane)
-	}
+	c.locator.ForgetLanes(hole.Dark...)
 	c.lanes.Explain(hole)
 
 	// More 5-tuples of a known hole are no news, unless they come by another link.
@@ -269,9 +268,13 @@ func (c *Core) convictHole(hole evidence.Hole) {
 	if known != nil {
 		return
 	}
-	if cause.Scope == locate.Wire && !c.graph.Nodes[c.graph.To(cause.Link)].IsHost && c.find(func(i *incident) bool {
-		return i.selective() && i.link != fabric.NoLink && i.Kind == record.Kind && c.graph.To(i.link) == c.graph.To(cause.Link)
-	}) != nil {
+	links := []fabric.LinkID{cause.Link}
+	for _, i := range c.incidents.open {
+		if cause.Scope == locate.Wire && i.selective() && i.link != fabric.NoLink && i.Kind == record.Kind && c.graph.To(i.link) == c.graph.To(cause.Link) {
+			links = append(links, i.link)
+		}
+	}
+	if len(links) > 1 && c.lanes.Widespread(c.graph.To(cause.Link), links) {
 		cause = locate.Cause{Scope: locate.Switch, Node: c.graph.To(cause.Link)}
 		record.Link, record.Node = models.Link{}, c.placeOf(cause).Node
 	}

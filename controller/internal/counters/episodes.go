@@ -123,7 +123,7 @@ func (b *Book) Review(now time.Time) (findings, brief []Finding) {
 			findings = append(findings, f)
 		}
 	}
-	return append(findings, b.storms()...), brief
+	return append(findings, b.storms(now)...), brief
 }
 
 func (e *episodes) expire(now time.Time) {

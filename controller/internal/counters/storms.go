@@ -2,6 +2,7 @@ package counters
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/models"
@@ -43,8 +44,9 @@ func (b *Book) heldUp(node fabric.NodeID) int {
 	return len(found)
 }
 
-// storms returns one paused link to each origin.
-func (b *Book) storms() (storms []Finding) {
+// storms returns one paused link to each origin. It must still be paused: when a
+// storm ends, the links upstream may be the last to be forgotten.
+func (b *Book) storms(now time.Time) (storms []Finding) {
 	g, traced := b.graph, map[fabric.LinkID]bool{}
 	var paused []fabric.LinkID
 	for _, link := range b.live {
@@ -64,7 +66,7 @@ func (b *Book) storms() (storms []Finding) {
 		for link := range found {
 			traced[link] = true
 		}
-		if f := e.pauses.finding(models.KindPauseStorm, link); f.Samples >= lasting {
+		if f := e.pauses.finding(models.KindPauseStorm, link); f.Samples >= lasting && now.Sub(f.Last) < pauseGap/2 {
 			f.Lost, f.Packets, f.Paused = e.drops.count, e.drops.count+e.drops.lastPackets, len(found)
 			storms = append(storms, f)
 		}

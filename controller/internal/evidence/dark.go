@@ -28,6 +28,9 @@ const (
 
 	// aliveRun is the number of arrivals in a row that shows a lane to be alive.
 	aliveRun = 3
+
+	// Fewer lanes than telling share a link or a prefix by chance too often.
+	telling = 3
 )
 
 type darkness struct {
@@ -87,6 +90,13 @@ func (s *Lanes) Explain(hole Hole) {
 
 // Explained reports whether the lane was dark in a known hole, and still is.
 func (o *Outcome) Explained() bool { return o.lane.explained }
+
+// Benighted returns the lanes that have stopped being dark since the last call. Their
+// losses could no longer be told from those of a lossy link.
+func (s *Lanes) Benighted() (ids []models.LaneID) {
+	ids, s.benighted = s.benighted, nil
+	return ids
+}
 
 // Recovered implements locate.Lanes.
 func (s *Lanes) Recovered(id models.LaneID, seq uint64) bool {
@@ -157,10 +167,17 @@ func (s *Lanes) Holes(now time.Time) (holes []Hole, inquiries []Trial) {
 	s.rates.refocus = s.rates.refocus || len(s.dark) > 0
 
 	for _, group := range groups {
-		cause, age := locate.Cause{Scope: locate.Wire, Link: group[0].end()}, now.Sub(began(group))
-		next := s.graph.To(cause.Link)
-		if !s.graph.Nodes[next].IsHost && slices.ContainsFunc(group, func(l *lane) bool { return l.end() != cause.Link }) {
-			cause = locate.Cause{Scope: locate.Switch, Node: next}
+		var ends []fabric.LinkID
+		atOnce := false
+		for _, l := range group {
+			ends = append(ends, l.end())
+			atOnce = atOnce || l.end() != ends[0] && l.dark.since.Sub(group[0].dark.since).Abs() < darkTime/2
+		}
+		next := s.graph.To(ends[0])
+		cause, age := locate.Cause{Scope: locate.Switch, Node: next}, now.Sub(began(group))
+		if !s.Widespread(next, ends) && (!atOnce || s.graph.Nodes[next].IsHost) {
+			cause = locate.Cause{Scope: locate.Wire, Link: ends[0]}
+			group = slices.DeleteFunc(group, func(l *lane) bool { return l.end() != ends[0] })
 		}
 		inquiry, open := s.inquire(group[0], next)
 		if open {
@@ -177,6 +194,12 @@ func (s *Lanes) Holes(now time.Time) (holes []Hole, inquiries []Trial) {
 		holes = append(holes, s.intersect(unplaced)...)
 	}
 	return holes, inquiries
+}
+
+// Widespread reports whether holes on so many of the links to a node are more likely
+// one hole in the node.
+func (s *Lanes) Widespread(node fabric.NodeID, links []fabric.LinkID) bool {
+	return !s.graph.Nodes[node].IsHost && len(slices.Compact(slices.Sorted(slices.Values(links)))) >= max(2, min(telling, len(s.graph.Inlets(node))))
 }
 
 // end returns the last link that a dark lane's probes are known to start.
@@ -209,8 +232,6 @@ func (s *Lanes) hole(dark []*lane, causes []locate.Cause) (Hole, bool) {
 			hole.Prefix = netip.Prefix{}
 		}
 	}
-	// Fewer lanes than this share a prefix by chance too often.
-	const telling = 3
 	if causes[0].Scope != locate.Wire || len(dark) < telling && hole.Symptoms.Looped == 0 ||
 		slices.ContainsFunc(s.across(causes[0].Link), func(l *lane) bool { return l.prefix == hole.Prefix && l.settled > 0 && l.settled == l.arrivedThrough }) {
 		hole.Prefix = netip.Prefix{}
@@ -237,13 +258,13 @@ func (s *Lanes) intersect(lanes []*lane) []Hole {
 	group := slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return l.hopOf(best) < 0 })
 	var causes []locate.Cause
 	for _, h := range group[0].path {
-		if !slices.ContainsFunc(group, func(l *lane) bool { return l.hopOf(h.link) < 0 }) {
+		if len(group) < telling || !slices.ContainsFunc(group, func(l *lane) bool { return l.hopOf(h.link) < 0 }) {
 			causes = append(causes, locate.Cause{Scope: locate.Wire, Link: h.link})
 		}
 	}
 	for _, h := range group[0].path[1:] {
 		node := s.graph.From(h.link)
-		if passing := len(slices.DeleteFunc(s.through(node), func(l *lane) bool { return !slices.Contains(lanes, l) })); passing > len(group) && passing == len(lanes) {
+		if passing := len(slices.DeleteFunc(s.through(node), func(l *lane) bool { return !slices.Contains(lanes, l) })); passing > max(len(group), telling) && passing == len(lanes) {
 			group, causes = lanes, []locate.Cause{{Scope: locate.Switch, Node: node}}
 		}
 	}

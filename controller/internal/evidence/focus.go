@@ -58,9 +58,14 @@ func (s *Lanes) boost() {
 	for _, t := range testing {
 		p.give(s.testers(t), min(recoveryFactor*s.config.Rate, s.burstBudget()/2/models.Rate(len(testing))), boostedPerLink, false)
 	}
+	var witnessed []fabric.NodeID
 	for _, l := range s.dark {
 		if l.dark.wantsCopies() {
 			p.give([]*lane{l}, max(0, s.learningRate()-l.base), 1, true)
+			if next := s.graph.To(l.end()); !s.graph.Nodes[next].IsHost && !slices.Contains(witnessed, next) {
+				witnessed = append(witnessed, next)
+				p.give(s.past(next, []fabric.LinkID{l.end()}, witnessesPerSwitch, false), witnessesPerSwitch*s.learningRate(), witnessesPerSwitch, true)
+			}
 		}
 	}
 	for _, lead := range s.leads {

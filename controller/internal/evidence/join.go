@@ -173,6 +173,9 @@ func (s *Lanes) Tally(host fabric.NodeID, tally *models.Tally, now time.Time, o 
 			l.sightings = nil
 		}
 	}
+	if tally.Arrived > 0 && l.dark != nil && l.dark.symptoms.Lost >= darkRun && now.Sub(l.dark.since) > darkTime/2 {
+		s.benighted = append(s.benighted, l.id)
+	}
 	l.count(tally, now)
 	return true
 }

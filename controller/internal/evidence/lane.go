@@ -57,8 +57,10 @@ type lane struct {
 	receiver fabric.NodeID
 	// unknown counts the hops that no copy has shown.
 	unknown int
-	// possible and track cache what follows from the path.
+	// possible and track cache what follows from the path. Each tally reads them, so
+	// the links of a located lane are kept in near.
 	possible []fabric.LinkID
+	near     [6]fabric.LinkID
 	track    locate.Track
 	// tallied is about when the last settled probe was sent, and settled is the
 	// next sequence number. All from arrivedThrough on were lost.
@@ -138,7 +140,7 @@ func (l *lane) hopOf(link fabric.LinkID) int {
 // links returns every link that the lane may cross.
 func (l *lane) links(g *fabric.Graph, routes *steer.Routes) []fabric.LinkID {
 	if l.possible == nil {
-		l.possible = l.linksBetween(0, len(l.path), g, routes)
+		l.possible = append(l.near[:0], l.linksBetween(0, len(l.path), g, routes)...)
 	}
 	return l.possible
 }

@@ -49,6 +49,8 @@ type Lanes struct {
 	// waiting lanes are new or suspended.
 	waiting []*lane
 	dark    []*lane
+	// benighted lanes were losing every probe, and have just ended or recovered.
+	benighted []models.LaneID
 
 	scouting     map[fabric.NodeID]*scouting
 	nextRotation time.Time
@@ -184,7 +186,9 @@ func (s *Lanes) stop(l *lane) {
 			s.crossing[h.link] = slices.DeleteFunc(s.crossing[h.link], func(other *lane) bool { return other == l })
 		}
 	}
-	s.running.remove(l.id)
+	if s.running.remove(l.id); l.settled-l.arrivedThrough >= aliveRun {
+		s.benighted = append(s.benighted, l.id)
+	}
 	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.suspected
 	l.id, l.dark, s.waiting = 0, nil, append(s.waiting, l)
 }

@@ -125,7 +125,7 @@ func (s *Lanes) sendScouts() {
 				tour.turn++
 				// The turns of senders, receivers and ports must not keep in step.
 				round := tour.turn / len(tour.senders)
-				p := pair{tour.senders[tour.turn%len(tour.senders)], d.nics[(round+int(leaf))%len(d.nics)]}
+				p := pair{tour.senders[tour.turn%len(tour.senders)], d.nics[(tour.turn+2*round+int(leaf))%len(d.nics)]}
 				if flow, ok := s.freeFlow(s.addressesOf(p, d.prefix), tour.turn+tour.turn/hashedPorts, 0, hashedPorts); ok && s.joins(p) {
 					s.add(route{pair: p, role: scout, flow: flow, target: fabric.NoLink})
 					total[leaf]++

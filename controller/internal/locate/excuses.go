@@ -87,13 +87,7 @@ func (l *Locator) ordinary(entry *loss) float64 {
 
 // chance returns how likely a loss is, with its copies, if no suspect is at fault.
 func (l *Locator) chance(entry *loss) float64 {
-	var wires float64
-	for _, s := range entry.Suspects {
-		if s.Scope == Wire {
-			wires += s.Doubt
-		}
-	}
-	return l.background.rate*max(1, wires) + slack*float64(entry.Known) + entry.excuse
+	return l.background.rate*max(1, entry.wires) + slack*float64(entry.Known) + entry.excuse
 }
 
 type queue struct {
@@ -111,8 +105,8 @@ func (l *Locator) queue(link fabric.LinkID) *queue {
 	return &l.queues[link]
 }
 
-// Counted records that the counters of a link's queue have been read.
-func (l *Locator) Counted(link fabric.LinkID, now time.Time) { l.queue(link).read = now }
+// Read records that the counters of a link's queue have been read.
+func (l *Locator) Read(link fabric.LinkID, now time.Time) { l.queue(link).read = now }
 
 // Congested records that a link's queue has just discarded a share of its
 // packets, which is a rival explanation for the losses around that time.
@@ -175,9 +169,18 @@ func (l *Locator) excuse(entry *loss) (excuse float64) {
 	return excuse
 }
 
-// counted reports whether each port that could have discarded a probe has been
+// Contested reports whether a queue, or a fault that has yet to be placed, can have
+// caused a loss which a known fault would otherwise be charged with.
+func (l *Locator) Contested(lost Loss, known Cause) bool {
+	return l.excuse(&loss{Loss: lost}) > 0 || slices.ContainsFunc(lost.Suspects, func(s Suspect) bool {
+		w := l.watches[s.Cause]
+		return s.Cause != known && w != nil && len(w.marks) > 0 && !w.hotSince.IsZero() && w.fit.Rate > 2*mostBackground && lost.Time.Sub(w.marks[len(w.marks)-1].Time) < congestionSpan
+	})
+}
+
+// Counted reports whether each port that could have discarded a probe has been
 // read since, or has had the time to be.
-func (l *Locator) counted(entry *loss, now time.Time) bool {
+func (l *Locator) Counted(entry Loss, now time.Time) bool {
 	return now.Sub(entry.Time) > congestionSpan || !slices.ContainsFunc(entry.Suspects, func(s Suspect) bool {
 		if s.Scope != Queue && (s.Scope != Wire || s.Link != entry.LastSeen) {
 			return false

@@ -38,7 +38,10 @@ const (
 	// patience is how long a tie lasts before it is worth telling.
 	patience = 5 * time.Second
 
-	sweepInterval = time.Second
+	// longestAdjournment is the most that a case waits to be heard again.
+	longestAdjournment = 500 * time.Millisecond
+
+	sweepInterval = 2 * time.Second
 )
 
 // Threshold returns the score that convicts in a fabric whose links together
@@ -84,20 +87,23 @@ func (l *Locator) Judge(now time.Time, threshold float64) Judgement {
 		l.reckon()
 	}
 	var j Judgement
-	for l.screen(now, threshold); len(l.hot) > 0 && !now.Before(l.nextSolve); l.screen(now, threshold) {
-		verdicts := l.solve(now, threshold)
-		if len(verdicts) == 0 {
-			break
+	for again := true; again; {
+		l.screen(now, threshold)
+		var verdicts []Verdict
+		for _, hot := range l.cases() {
+			verdicts = append(verdicts, l.hear(hot, now, threshold)...)
 		}
 		for _, verdict := range verdicts {
 			l.Explain(verdict.Cause)
 		}
-		j.Verdicts = append(j.Verdicts, verdicts...)
+		j.Verdicts, again = append(j.Verdicts, verdicts...), len(verdicts) > 0
 	}
-	if len(l.hot) == 0 {
-		l.ties = nil
+	for _, w := range l.hot {
+		if w.tie != nil {
+			j.Ties = append(j.Ties, *w.tie)
+		}
 	}
-	j.Ties, j.Leads = l.ties, l.leads(now)
+	j.Leads = l.leads(now)
 	return j
 }
 
@@ -116,9 +122,9 @@ func (l *Locator) screen(now time.Time, threshold float64) {
 		l.refit(w)
 		switch hot := w.fit.Gain >= threshold; {
 		case hot && w.hotSince.IsZero():
-			w.hotSince, l.hot, l.nextSolve = now, append(l.hot, w), now
+			w.hotSince, w.nextHearing, l.hot = now, now, append(l.hot, w)
 		case !hot:
-			w.hotSince = time.Time{}
+			w.hotSince, w.tie = time.Time{}, nil
 		}
 		if w.Scope == Wire && !w.isActive {
 			w.isActive, l.active = true, append(l.active, w)
@@ -139,86 +145,101 @@ type hearing struct {
 	own   []mark
 }
 
-func (l *Locator) solve(now time.Time, threshold float64) (verdicts []Verdict) {
-	p := l.pose(l.contenders(), threshold)
-	findings := estimate.Explain(p.rows, p.causes, maxFaults)
+// hear decides a case, which is some hot causes that share losses.
+func (l *Locator) hear(hot []*watch, now time.Time, threshold float64) (verdicts []Verdict) {
+	if now.Before(hot[0].nextHearing) {
+		return nil
+	}
+	// The longer a case has stood, the less the next loss will change it.
+	for _, w := range hot {
+		w.tie, w.nextHearing = nil, now.Add(min(now.Sub(hot[0].hotSince)/8, longestAdjournment))
+	}
+	if !slices.ContainsFunc(hot, func(w *watch) bool { return l.ripe(w, w.own(), w.fit.Rate, now) }) {
+		return nil
+	}
 
-	l.ties = nil
+	p := l.pose(l.contenders(hot), threshold)
+	findings := estimate.Explain(p.rows, p.causes, maxFaults)
 	spoken := make([]bool, len(p.rows))
 	for _, f := range findings {
-		h := hearing{problem: &p, Finding: f, watch: p.watches[f.Cause], own: p.marks[f.Cause][f.Start:]}
+		h, all := hearing{problem: &p, Finding: f, watch: p.watches[f.Cause]}, p.marks[f.Cause][f.Start:]
+		for _, m := range all {
+			if !spoken[m.row] {
+				h.own, spoken[m.row] = append(h.own, m), true
+			}
+		}
 		// A cause that mostly shares a stronger one's losses may only be making up for
 		// its poor fit, and waits until that one is out of the way.
-		shared := 0
-		for _, m := range h.own {
-			if spoken[m.row] {
-				shared++
-			}
-			spoken[m.row] = true
-		}
-		if 2*shared > len(h.own) || !l.ripe(h, now) {
+		if 2*len(h.own) < len(all) || len(h.own) < len(all) && len(verdicts) > 0 || !l.ripe(h.watch, h.own, h.Rate, now) {
 			continue
 		}
 		if rivals := h.unbeaten(); len(rivals) == 0 {
 			verdicts = append(verdicts, h.verdict(threshold))
 		} else if !h.watch.hotSince.IsZero() && now.Sub(h.watch.hotSince) > patience {
-			l.ties = append(l.ties, Tie{Verdict: h.verdict(threshold), Causes: append([]Cause{h.watch.Cause}, rivals...)})
+			h.watch.tie = &Tie{Verdict: h.verdict(threshold), Causes: append([]Cause{h.watch.Cause}, rivals...)}
 		}
 	}
-	// The longer a case has stood, the less the next loss will change it.
-	if len(verdicts) == 0 {
-		youngest := slices.MaxFunc(l.hot, func(a, b *watch) int { return a.hotSince.Compare(b.hotSince) })
-		l.nextSolve = now.Add(min(now.Sub(youngest.hotSince)/10, sweepInterval/2))
+	// What is left of a case may be clear at once.
+	for i := 0; i < len(hot) && len(verdicts) > 0; i++ {
+		hot[i].nextHearing = now
 	}
 	return verdicts
 }
 
-// ripe reports whether a finding is a fault of the sort that its cause stands
-// for, and whether all has been heard that could show otherwise.
-func (l *Locator) ripe(h hearing, now time.Time) bool {
-	w, trim := h.watch, (len(h.own)+2)/5
-	first, last := h.own[0], h.own[len(h.own)-1]
-	if w.Scope == Queue || h.own[len(h.own)-1-trim].Time.Sub(h.own[trim].Time) < persistence || float64(w.passed-last.passed)*h.Rate > lull {
+// ripe reports whether some losses are a fault of the sort that a cause stands for,
+// and whether all has been heard that could show otherwise.
+func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
+	first, last, trim := own[0], own[len(own)-1], (len(own)+2)/5
+	if w.Scope == Queue || own[len(own)-1-trim].Time.Sub(own[trim].Time) < persistence || float64(w.passed-last.passed)*rate > lull {
 		return false
 	}
 
-	var recovered, counted int
-	for _, m := range h.own {
+	const enough = 4
+	var recovered, counted, left int
+	for _, m := range own {
 		if l.lanes.Recovered(m.Lane, m.Seq) {
 			recovered++
 		}
-		if l.counted(m.loss, now) {
+		if counted < enough && l.Counted(m.Loss, now) {
 			counted++
 		}
+		if w.Scope == Wire && m.LastSeen == w.Link {
+			left++
+		}
+	}
+	// No queue drops every probe, and copies show these leaving it.
+	blackHole := 10*recovered < len(own) && left > 0
+	if !blackHole && counted < min(enough, (len(own)+1)/2) {
+		return false
 	}
 	census := l.lanes.Census(w.Cause, first.Time)
 	switch {
-	case !census.Total() && (w.Scope == Route || 2*recovered < len(h.own)):
+	case !census.Total() && (w.Scope == Route || 2*recovered < len(own)):
 		return false // some lanes lose all and others nothing, which is no matter of rates
-	case w.Scope == Switch && !spreads(h.own, min(census.Inlets, max(4, census.Inlets/4))):
+	case w.Scope == Switch && !spreads(own, min(census.Inlets, max(4, census.Inlets/4))):
 		return false
-	case w.Scope == Wire && census.Total() && 10*recovered < len(h.own) && last.LastSeen == w.Link:
-		return true // copies show the probes leaving, and no queue drops them all
 	}
-	return 2*counted >= min(len(h.own), 8) && l.standsOut(h)
+	return l.standsOut(w, first, rate)
 }
 
 // standsOut reports whether a cause loses clearly more than the rest of the fabric
 // has meanwhile. The background would catch up with noise everywhere, but late.
-func (l *Locator) standsOut(h hearing) bool {
+func (l *Locator) standsOut(w *watch, first mark, rate float64) bool {
 	const least, pathLinks = 5, 4
-	first := h.own[0]
+	if rate > 2*pathLinks*mostBackground {
+		return true
+	}
 	var elsewhere float64
 	for _, entry := range slices.Backward(l.losses) {
 		if entry.crossings < first.crossings {
 			break
 		}
-		if !entry.Time.Before(first.Time) && !slices.Contains(entry.watches, h.watch) {
+		if !entry.Time.Before(first.Time) && !slices.Contains(entry.watches, w) {
 			elsewhere += l.ordinary(entry)
 		}
 	}
-	probes := float64(l.crossings-first.crossings)/pathLinks - float64(h.watch.passed-first.passed)
-	return elsewhere < least || h.Rate > 2*min(elsewhere/max(1, probes), pathLinks*mostBackground)
+	probes := float64(l.crossings-first.crossings)/pathLinks - float64(w.passed-first.passed)
+	return elsewhere < least || rate > 2*elsewhere/max(1, probes)
 }
 
 // unbeaten lists the rivals that are too close for a verdict.
@@ -249,6 +270,9 @@ func (h hearing) verdict(threshold float64) Verdict {
 	v.Confidence = models.Share(1 / (1 + against))
 
 	for _, m := range h.own {
+		if m.excuse+slack*float64(m.Known) > h.Rate {
+			continue // that is the likelier cause
+		}
 		v.Symptoms.Add(m.Symptoms)
 		v.Symptoms.Add(m.echoes)
 		if !slices.Contains(v.Lanes, m.Lane) {

@@ -46,11 +46,7 @@ func (a Lead) Equal(b Lead) bool {
 	return a.Lane == b.Lane && a.Likely == b.Likely && a.Loss == b.Loss && slices.Equal(a.Links, b.Links) && slices.Equal(a.Switches, b.Switches)
 }
 
-// urgency is the log of the odds on a fault times its rate: how likely the next
-// probe is to bring news.
-func (w *watch) urgency() float64 { return w.fit.Gain + math.Log(w.fit.Rate) }
-
-func (w *watch) isLikely() bool { return w.fit.Lost > 1.5 && w.urgency() > likely }
+func (w *watch) isLikely() bool { return w.fit.Lost > 1.5 && w.urgency > likely }
 
 // rank puts new likely leads first, and those that probing has failed to settle
 // after them, so that they starve nothing but guesses.
@@ -70,19 +66,17 @@ func (l *Locator) leads(now time.Time) (leads []Lead) {
 		if len(w.marks) > 0 && w.stale() {
 			l.refit(w)
 		}
-		w.isActive = len(w.marks) > 0 && w.urgency() > 0 && now.Sub(w.marks[len(w.marks)-1].Time) < interest
+		w.isActive = len(w.marks) > 0 && w.urgency > 0 && now.Sub(w.marks[len(w.marks)-1].Time) < interest
 		return !w.isActive
 	})
-	slices.SortFunc(l.active, func(a, b *watch) int {
-		return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(a.Link, b.Link))
-	})
+	slices.SortFunc(l.active, func(a, b *watch) int { return cmp.Or(cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.Link, b.Link)) })
 
 	l.pass++
 	var ranked [3][]Lead
 	for _, w := range l.active {
-		own := w.marks[w.fit.Start:]
+		own := w.own()
 		fresh := func(m mark) bool { return m.pass != l.pass }
-		if latest := own[len(own)-1]; fresh(latest) && (latest.Known == 0 || w.urgency() > margin) {
+		if latest := own[len(own)-1]; fresh(latest) && (latest.Known == 0 || w.urgency > margin) {
 			rank := w.rank(now)
 			ranked[rank] = append(ranked[rank], w.lead(latest))
 			for _, m := range own {

@@ -34,13 +34,18 @@ type Locator struct {
 	// dirty watches have a loss that their fit lacks. Leads are chosen from the
 	// active ones, and verdicts from the hot ones.
 	dirty, active, hot []*watch
-	ties               []Tie
 
 	// crossings counts each probe that arrived once for each link of its path.
 	crossings  uint64
 	background background
 
-	nextSweep, nextSolve time.Time
+	// alone is room in which to fit one cause.
+	alone struct {
+		rows  []estimate.Row
+		marks []estimate.Mark
+	}
+
+	nextSweep time.Time
 	// pass tells the losses and watches that one walk has visited.
 	pass uint64
 }
@@ -50,6 +55,8 @@ type loss struct {
 	watches []*watch // parallel to Suspects
 	// excuse is the chance that a queue which was dropping at the time took it.
 	excuse float64
+	// wires is the number of links that can have lost it, each as far as it is in doubt.
+	wires float64
 	// echoes are the losses in the same instant. They count towards a loss rate,
 	// but not towards a verdict.
 	echoes    Symptoms
@@ -75,12 +82,18 @@ type watch struct {
 	marks []mark
 
 	// fit is that of the cause alone, when it had passed fitted probes.
-	fit      estimate.Fit
-	fitted   uint64
-	hotSince time.Time
+	fit    estimate.Fit
+	fitted uint64
+	// urgency is the log of the odds on a fault times its rate: how likely the next
+	// probe is to bring news.
+	urgency float64
+	// While it is hot, it is heard again at nextHearing, and may be the first of a tie.
+	hotSince, nextHearing time.Time
+	tie                   *Tie
 
 	isDirty, isActive bool
 	pass              uint64
+	shared            int
 }
 
 type mark struct {
@@ -158,6 +171,11 @@ func (l *Locator) Lost(t Track, lost Loss) (excused bool) {
 		}
 	}
 	entry := &loss{Loss: lost, crossings: l.crossings}
+	for _, s := range lost.Suspects {
+		if s.Scope == Wire {
+			entry.wires += s.Doubt
+		}
+	}
 	if entry.excuse = l.excuse(entry); l.chance(entry) <= pardon {
 		l.mark(entry)
 	}
@@ -236,10 +254,12 @@ func (l *Locator) Retract(lane models.LaneID, seqs []uint64) {
 	l.drop(func(entry *loss) bool { return entry.Lane == lane && slices.Contains(seqs, entry.Seq) })
 }
 
-// ForgetLane drops a lane's losses, because something else accounts for them or
-// its path was not what it seemed.
-func (l *Locator) ForgetLane(lane models.LaneID) {
-	l.drop(func(entry *loss) bool { return entry.Lane == lane })
+// ForgetLanes drops some lanes' losses, because something else accounts for them or
+// their paths were not what they seemed.
+func (l *Locator) ForgetLanes(lanes ...models.LaneID) {
+	if len(lanes) > 0 {
+		l.drop(func(entry *loss) bool { return slices.Contains(lanes, entry.Lane) })
+	}
 }
 
 // Explain drops the losses that a cause, now known to be bad, can have caused.

@@ -1,6 +1,8 @@
 package locate
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/estimate"
@@ -31,20 +33,30 @@ func (l *Locator) pose(watches []*watch, threshold float64) problem {
 	l.pass++
 	for i, w := range watches {
 		p.marks[i] = l.standing(w)
-		cause := estimate.Cause{Sudden: true, Least: contrast * l.background.rate, Cost: threshold, Marks: make([]estimate.Mark, len(p.marks[i]))}
-		if w.Scope == Route {
-			cause.Least = routeLoss
-		}
-		for j, m := range p.marks[i] {
+		p.causes[i] = l.cause(w, threshold)
+		for _, m := range p.marks[i] {
 			if m.pass != l.pass {
-				m.pass, m.row = l.pass, len(p.rows)
-				p.rows = append(p.rows, estimate.Row{Lost: 1, Chance: min(l.chance(m.loss), pardon)})
+				m.pass, m.row, p.rows = l.pass, len(p.rows), append(p.rows, l.row(m.loss))
 			}
-			cause.Marks[j] = estimate.Mark{Row: m.row, Doubt: m.doubt, Passed: float64(w.passed - m.passed)}
+			p.causes[i].Marks = append(p.causes[i].Marks, w.state(m, m.row))
 		}
-		p.causes[i] = cause
 	}
 	return p
+}
+
+func (l *Locator) cause(w *watch, threshold float64) estimate.Cause {
+	if w.Scope == Route {
+		return estimate.Cause{Sudden: true, Least: routeLoss, Cost: threshold}
+	}
+	return estimate.Cause{Sudden: true, Least: contrast * l.background.rate, Cost: threshold}
+}
+
+func (l *Locator) row(entry *loss) estimate.Row {
+	return estimate.Row{Lost: 1, Chance: min(l.chance(entry), pardon)}
+}
+
+func (w *watch) state(m mark, row int) estimate.Mark {
+	return estimate.Mark{Row: row, Doubt: m.doubt, Passed: float64(w.passed - m.passed)}
 }
 
 // standing returns the marks that still stand against a cause. A queue is cleared
@@ -59,19 +71,62 @@ func (l *Locator) standing(w *watch) []mark {
 }
 
 func (l *Locator) refit(w *watch) {
-	p := l.pose([]*watch{w}, 0)
-	w.fit, w.fitted = estimate.Alone(p.rows, p.causes[0]), w.passed
+	// No fault began where the loss since has been well below the least rate.
+	cause, skipped := l.cause(w, 0), 0
+	for skipped+1 < len(w.marks) && float64(len(w.marks)-skipped) < 0.6*cause.Least*float64(w.passed-w.marks[skipped].passed) {
+		skipped++
+	}
+	alone := &l.alone
+	alone.rows, alone.marks = alone.rows[:0], alone.marks[:0]
+	for i, m := range w.marks[skipped:] {
+		alone.rows, alone.marks = append(alone.rows, l.row(m.loss)), append(alone.marks, w.state(m, i))
+	}
+	cause.Marks = alone.marks
+	w.fit, w.fitted = estimate.Alone(alone.rows, cause), w.passed
+	w.fit.Start, w.urgency = w.fit.Start+skipped, w.fit.Gain+math.Log(w.fit.Rate)
 }
 
-// contenders returns the hot causes, and all that share a loss with one.
-func (l *Locator) contenders() []*watch {
-	var watches []*watch
+// own returns the marks that a cause answers for when it is fitted alone.
+func (w *watch) own() []mark { return w.marks[w.fit.Start:] }
+
+// cases sorts the hot causes into groups that share no loss, the strongest of each first.
+func (l *Locator) cases() (cases [][]*watch) {
+	slices.SortFunc(l.hot, func(a, b *watch) int { return cmp.Or(cmp.Compare(b.fit.Gain, a.fit.Gain), a.compare(b.Cause)) })
 	l.pass++
-	for _, hot := range l.hot {
-		for _, m := range hot.marks[hot.fit.Start:] {
-			for _, w := range m.watches {
-				if w.pass != l.pass {
-					w.pass, watches = l.pass, append(watches, w)
+	for _, first := range l.hot {
+		if first.pass == l.pass {
+			continue
+		}
+		group := []*watch{first}
+		first.pass = l.pass
+		for i := 0; i < len(group); i++ { //nolint:intrange // group grows on the way
+			for _, m := range group[i].own() {
+				for j := 0; j < len(m.watches) && m.pass != l.pass; j++ {
+					if w := m.watches[j]; w.pass != l.pass && !w.hotSince.IsZero() {
+						w.pass, group = l.pass, append(group, w)
+					}
+				}
+				m.pass = l.pass
+			}
+		}
+		cases = append(cases, group)
+	}
+	return cases
+}
+
+// contenders returns some hot causes, and those that share enough losses with one to
+// be its rival.
+func (l *Locator) contenders(hot []*watch) []*watch {
+	watches := slices.Clone(hot)
+	for _, w := range hot {
+		l.pass++
+		for _, m := range w.own() {
+			for _, other := range m.watches {
+				if other.pass != l.pass {
+					other.pass, other.shared = l.pass, 0
+				}
+				if other.shared++; other.shared == 1+len(w.own())/4 && !slices.Contains(watches, other) {
+					watches = append(watches, other)
 				}
 			}
 		}
@@ -82,7 +137,7 @@ func (l *Locator) contenders() []*watch {
 		}
 		// A route that has lost only what one link can have is that link by another name.
 		l.refit(w)
-		return len(w.marks) == 0 || !spreads(w.marks[w.fit.Start:], 2)
+		return len(w.marks) == 0 || !spreads(w.own(), 2)
 	})
 	slices.SortFunc(watches, func(a, b *watch) int { return a.compare(b.Cause) })
 	return watches

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"math"
 	"net/netip"
 	"time"
@@ -29,6 +30,20 @@ type ailment struct {
 	found    time.Duration
 	// steered is when the job left its link.
 	steered time.Duration
+}
+
+func (a *ailment) String() string {
+	place := models.Place{Prefix: a.prefix}
+	if a.link != nil {
+		place.Link = a.link.Name
+	} else {
+		place.Node = a.node.Name
+	}
+	text := fmt.Sprintf("(%s of %s at %s, from %s", a.kind, a.loss, place, a.began)
+	if a.over {
+		text += fmt.Sprint(" to ", a.ended)
+	}
+	return text + ")"
 }
 
 func (a *ailment) named() bool { return a.incident.ID != 0 }

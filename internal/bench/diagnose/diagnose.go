@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -90,6 +91,7 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 
 	figures := slices.Concat(faults.accuracy(""), []Figure{
 		{"interval_coverage", faults.share(func(a *ailment) bool { return a.named() && a.loss > 0 }, (*ailment).withinInterval)},
+		{"closed_too_soon", float64(faults.premature)},
 		{"loss_0_1pct_s", slight.toSteering(0.5)}, {"loss_0_1pct_p90_s", slight.toSteering(0.9)},
 		{"false_drains", float64(healthy.falseDrains)}, {"false_incidents", float64(healthy.wrong)},
 	}, rungs.recallByDecade(), bareFaults.accuracy("_no_mirroring"), []Figure{
@@ -126,6 +128,8 @@ func setting(o Options) []Figure {
 }
 
 func conduct(ctx context.Context, o Options, all []*experiment) error {
+	// The heap is small and the events many, so the usual pace would collect all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	var group errgroup.Group
 	var mu sync.Mutex
 	group.SetLimit(runtime.GOMAXPROCS(0))

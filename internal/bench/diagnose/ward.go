@@ -57,6 +57,8 @@ type score struct {
 	done []*ailment
 	// right and wrong count verdicts, and falseDrains the wrong ones that moved traffic.
 	right, wrong, falseDrains int
+	// premature counts the incidents that closed while their fault went on.
+	premature int
 	// mistakes describes the wrong verdicts, the wrong kinds and the misses.
 	mistakes []string
 	linkDays float64
@@ -67,6 +69,7 @@ type score struct {
 func (s *score) add(more score) {
 	s.done, s.mistakes = append(s.done, more.done...), append(s.mistakes, more.mistakes...)
 	s.right, s.wrong, s.falseDrains = s.right+more.right, s.wrong+more.wrong, s.falseDrains+more.falseDrains
+	s.premature += more.premature
 	s.linkDays, s.seconds = s.linkDays+more.linkDays, s.seconds+more.seconds
 	s.usage.Probes += more.usage.Probes
 	s.usage.Copies += more.usage.Copies
@@ -146,6 +149,10 @@ func (w *ward) step() {
 func (w *ward) judge(i *models.Incident) {
 	w.open[i.ID] = i.Open()
 	v := verdict{id: i.ID, place: i.Place()}
+	if at := slices.IndexFunc(w.faults, func(a *ailment) bool { return a.incident.ID == i.ID && !a.over }); at >= 0 && !i.Open() {
+		w.score.premature++
+		w.complain("closed the incident of %s: %s", w.faults[at], i.Action)
+	}
 	if i.Kind == models.KindUnresolved || !i.Open() {
 		return
 	}
@@ -161,11 +168,25 @@ func (w *ward) judge(i *models.Incident) {
 	if !seen {
 		w.judged[v] = false
 		w.score.wrong++
-		w.complain("wrongly blamed %s for %s, of %s; %s", v.place, i.Kind, i.Loss, i.Testimony.Hosts)
+		w.complain("wrongly blamed %s for %s, of %s; %s; nearby were %s", v.place, i.Kind, i.Loss, i.Testimony.Hosts, w.near(v.place))
 	}
 	if !right && i.Drained && i.Steered.Equal(i.History[len(i.History)-1].Time) {
 		w.score.falseDrains++
 	}
+}
+
+// near lists what has lately been wrong at the nodes of a place, or with any switch.
+func (w *ward) near(place models.Place) []*ailment {
+	nodes := []string{place.Node, place.Link.From.Node, place.Link.To.Node}
+	return slices.DeleteFunc(slices.Concat(w.faults, w.noise), func(a *ailment) bool {
+		if a.over && w.Now()-a.ended > 2*afterglow {
+			return true
+		}
+		if a.node != nil {
+			return a.node.IsHost() && !slices.Contains(nodes, a.node.Name)
+		}
+		return !slices.Contains(nodes, a.link.From.Name) && !slices.Contains(nodes, a.link.To.Name)
+	})
 }
 
 func (w *ward) complain(format string, args ...any) {
@@ -212,17 +233,11 @@ func (w *ward) follow(a *ailment) {
 	if a.named() && w.Now()-a.found < aftermath || !a.named() && w.Now()-a.began < deadline {
 		return
 	}
-	where := ""
-	if a.link != nil {
-		where = a.link.Name.String()
-	} else {
-		where = models.Place{Node: a.node.Name, Prefix: a.prefix}.String()
-	}
 	incidents := w.Core.Incidents()
 	if at := slices.IndexFunc(incidents, func(i models.Incident) bool { return i.ID == a.incident.ID }); at < 0 {
-		w.complain("missed %s of %s at %s", a.kind, a.loss, where)
+		w.complain("missed %s", a)
 	} else if a.incident = incidents[at]; a.incident.Kind != a.kind {
-		w.complain("took %s of %s at %s for %s", a.kind, a.loss, where, a.incident.Kind)
+		w.complain("took %s for %s", a, a.incident.Kind)
 	}
 	w.end(a)
 	w.score.done = append(w.score.done, a)

@@ -28,16 +28,21 @@ type lane struct {
 	// untilLoss probes will escape the background.
 	untilLoss uint64
 	arrived   uint64
-	lost      []lostProbe
-	// impaired is set if a fault lies on its path, and isActive while it is looked
-	// at each tick.
-	impaired, isActive, ended bool
+	// impaired is set if a fault lies on its path, muted if its sender does not run,
+	// and isActive while it is looked at each tick.
+	impaired, muted, isActive, ended, listed bool
+
+	Coloured bool
+	Large    uint16
+	Rate     models.Rate
+	ID       models.LaneID
+	lost     []lostProbe
 
 	// src and dst are the links that leave its NICs.
 	src, dst *Link
-	models.Lane
-	hash uint64
-	path []hop
+	Flow     models.Flow
+	hash     uint64
+	path     []hop
 }
 
 type lostProbe struct {
@@ -62,21 +67,23 @@ func (f *Fabric) plan(plan models.ProbePlan) {
 		if l != nil {
 			f.advance(l)
 		} else {
-			l = &lane{src: f.byAddress[spec.Flow.Src.Addr()], dst: f.byAddress[spec.Flow.Dst.Addr()], sentTo: f.now, part: f.rand.Float64(), hash: hash(spec.Flow), Lane: spec}
+			l = &lane{src: f.byAddress[spec.Flow.Src.Addr()], dst: f.byAddress[spec.Flow.Dst.Addr()], sentTo: f.now, part: f.rand.Float64(), hash: hash(spec.Flow), ID: spec.ID, Flow: spec.Flow}
 			if l.src.From.agent == Gone || l.dst.From.agent == Gone {
 				continue
 			}
 			f.lanes[spec.ID], l.dst.From.receives = l, append(l.dst.From.receives, l)
 			f.route(l)
 			f.drawLoss(l)
+			f.assess(l)
 		}
-		l.Lane = spec
-		f.assess(l)
+		l.Rate, l.Coloured, l.Large = spec.Rate, spec.Coloured, spec.Large
+		f.wake(l)
 	}
 }
 
 func (f *Fabric) end(l *lane) {
 	delete(f.lanes, l.ID)
+	l.leave()
 	l.ended, l.dst.From.receives = true, slices.DeleteFunc(l.dst.From.receives, func(other *lane) bool { return other == l })
 }
 
@@ -87,6 +94,7 @@ func (f *Fabric) drawLoss(l *lane) {
 // assess follows a change to a lane or its path.
 func (f *Fabric) assess(l *lane) {
 	l.impaired = !l.arrives() || slices.ContainsFunc(l.path, func(h hop) bool { return h.down || h.fault != (Fault{}) || h.To.fault != (Fault{}) })
+	l.muted = l.src.From.agent != Running
 	f.wake(l)
 }
 
@@ -104,8 +112,7 @@ func (f *Fabric) wake(l *lane) {
 // probe has the agents send, and report what is due.
 func (f *Fabric) probe() {
 	var reporting []*Node
-	tally := func(l *lane) {
-		host := l.dst.From
+	tally := func(l *lane, host *Node) {
 		if l.arrived == 0 && len(l.lost) == 0 || host.agent != Running {
 			return
 		}
@@ -123,7 +130,7 @@ func (f *Fabric) probe() {
 	f.active = slices.DeleteFunc(f.active, func(l *lane) bool {
 		if !l.ended {
 			if f.advance(l); len(l.lost) > 0 || l.Coloured || l.arrived >= backlog {
-				tally(l)
+				tally(l, l.dst.From)
 			}
 		}
 		l.isActive = !l.ended && l.busy()
@@ -133,7 +140,7 @@ func (f *Fabric) probe() {
 		host := f.Hosts[i]
 		for _, l := range host.receives {
 			f.advance(l)
-			tally(l)
+			tally(l, host)
 			f.wake(l)
 		}
 		if len(host.tallies) == 0 && host.agent == Running {
@@ -150,7 +157,7 @@ func (f *Fabric) probe() {
 // advance sends a lane's probes up to the present.
 func (f *Fabric) advance(l *lane) {
 	span := f.now - l.sentTo
-	if l.sentTo = f.now; l.src.From.agent != Running {
+	if l.sentTo = f.now; l.muted {
 		return
 	}
 	l.part += float64(l.Rate) * float64(span) / float64(time.Second)

@@ -26,26 +26,22 @@ type Fault struct {
 
 // Alter changes the faults of links. The zero Fault is none.
 func (f *Fabric) Alter(change func(*Fault), links ...*Link) {
-	for _, link := range links {
-		link.altering = true
-	}
-	f.revisit(func(link *Link) bool { return link.altering }, func() {
+	f.revisit(links, func() {
 		for _, link := range links {
 			f.count(link)
 			change(&link.fault)
-			link.altering = false
 		}
 	})
 }
 
 // BreakSwitch replaces a switch's fault.
 func (f *Fabric) BreakSwitch(fault Fault, sw *Node) {
-	f.revisit(func(link *Link) bool { return link.To == sw }, func() { sw.fault = fault })
+	f.revisit(sw.In(), func() { sw.fault = fault })
 }
 
 // Plug pulls a cable, or puts it back.
 func (f *Fabric) Plug(cable *Link, plugged bool) {
-	f.revisit(func(link *Link) bool { return link == cable || link == cable.Reverse }, func() { cable.down, cable.Reverse.down = !plugged, !plugged })
+	f.revisit([]*Link{cable, cable.Reverse}, func() { cable.down, cable.Reverse.down = !plugged, !plugged })
 	for _, end := range []*Node{cable.From, cable.To} {
 		if !end.IsHost() {
 			f.describe(end)
@@ -67,13 +63,11 @@ const (
 // SetAgent stops, stalls or starts a host's agent.
 func (f *Fabric) SetAgent(host *Node, state AgentState) {
 	was := host.agent
-	f.revisit(func(link *Link) bool { return link.From == host }, func() { host.agent = state })
+	f.revisit(host.Out, func() { host.agent = state })
 	switch {
 	case state == Gone:
-		for _, l := range f.lanes {
-			if l.src.From == host || l.dst.From == host {
-				f.end(l)
-			}
+		for _, l := range across(slices.Concat(host.Out, host.In())) {
+			f.end(l)
 		}
 		f.events = append(f.events, models.Departure{Host: host.Name, Cause: "the connection closed"})
 	case was == Gone:
@@ -81,16 +75,26 @@ func (f *Fabric) SetAgent(host *Node, state AgentState) {
 	}
 }
 
-// revisit makes a change. The lanes that it touches first catch up as things were.
-func (f *Fabric) revisit(touched func(*Link) bool, change func()) {
-	var lanes []*lane
-	for _, host := range f.Hosts {
-		for _, l := range host.receives {
-			if slices.ContainsFunc(l.path, func(h hop) bool { return touched(h.Link) }) || !l.arrives() {
-				f.advance(l)
-				lanes = append(lanes, l)
+// across returns the lanes that cross any of the links, each once.
+func across(links []*Link) (lanes []*lane) {
+	for _, link := range links {
+		for _, l := range link.lanes {
+			if !l.listed {
+				l.listed, lanes = true, append(lanes, l)
 			}
 		}
+	}
+	for _, l := range lanes {
+		l.listed = false
+	}
+	return lanes
+}
+
+// revisit makes a change. The lanes across the links first catch up as things were.
+func (f *Fabric) revisit(links []*Link, change func()) {
+	lanes := across(links)
+	for _, l := range lanes {
+		f.advance(l)
 	}
 	change()
 	for _, l := range lanes {

@@ -27,7 +27,8 @@ func (f *Fabric) write(writes []models.Forwarding) {
 	for i, leaf := range f.Leaves {
 		leaves[leaf.Prefix] = i
 	}
-	written, steered := map[*Node]bool{}, false
+	var changed []*Link
+	steered := false
 	for _, forwarding := range writes {
 		sw := f.nodes[forwarding.Switch]
 		next := make([]hops, len(f.Leaves))
@@ -41,14 +42,15 @@ func (f *Fabric) write(writes []models.Forwarding) {
 				next[leaves[route.Prefix]] = h
 			}
 		}
-		steered = steered || !slices.EqualFunc(next, sw.next, func(a, b hops) bool { return slices.Equal(a.used, b.used) })
-		sw.next, sw.pins, written[sw] = next, map[models.Flow]*Link{}, true
+		pins := map[models.Flow]*Link{}
 		for _, pin := range forwarding.ProbePins {
-			sw.pins[pin.Flow] = sw.Out[pin.Port-1]
+			pins[pin.Flow] = sw.Out[pin.Port-1]
 		}
+		moved := !slices.EqualFunc(next, sw.next, func(a, b hops) bool { return slices.Equal(a.used, b.used) })
+		sw.next, sw.pins, steered, changed = next, pins, steered || moved, append(changed, sw.In()...)
 		f.events = append(f.events, models.Written{Switch: sw.Name, Revision: forwarding.Revision, Updates: 1})
 	}
-	f.revisit(func(link *Link) bool { return written[link.From] }, func() {})
+	f.revisit(changed, func() {})
 	if steered {
 		f.spreadJob()
 	}
@@ -96,12 +98,30 @@ type hop struct {
 	rule models.Rule
 }
 
-// route follows a lane through the switches' tables, as far as they lead.
+// route puts a lane on the path that the switches now give it.
 func (f *Fabric) route(l *lane) {
-	l.path = append(l.path[:0], hop{Link: l.src})
-	for sw := l.src.To; sw != l.dst.To; sw = l.path[len(l.path)-1].To {
+	var room [6]hop
+	if path := l.follow(room[:0]); !slices.Equal(path, l.path) {
+		l.leave()
+		l.path = slices.Clone(path)
+		for _, h := range l.path {
+			h.lanes = append(h.lanes, l)
+		}
+	}
+}
+
+func (l *lane) leave() {
+	for _, h := range l.path {
+		h.lanes = slices.DeleteFunc(h.lanes, func(other *lane) bool { return other == l })
+	}
+}
+
+// follow goes through the switches' tables, as far as they lead.
+func (l *lane) follow(path []hop) []hop {
+	path = append(path, hop{Link: l.src})
+	for sw := l.src.To; sw != l.dst.To; sw = path[len(path)-1].To {
 		if sw.next == nil || sw.next[l.dst.To.leaf].equal == nil {
-			return
+			return path
 		}
 		next, h := sw.next[l.dst.To.leaf], mix(l.hash^sw.salt)
 		chosen := hop{Link: next.equal[h%uint64(len(next.equal))], rule: models.RuleSelector}
@@ -111,9 +131,9 @@ func (f *Fabric) route(l *lane) {
 		if pinned := sw.pins[l.Flow]; pinned != nil {
 			chosen = hop{Link: pinned, rule: models.RuleProbePin}
 		}
-		l.path = append(l.path, chosen)
+		path = append(path, chosen)
 	}
-	l.path = append(l.path, hop{Link: l.dst.Reverse, rule: models.RuleHost})
+	return append(path, hop{Link: l.dst.Reverse, rule: models.RuleHost})
 }
 
 // spreadJob works out each link's share of the job's traffic.

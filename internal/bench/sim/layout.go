@@ -41,15 +41,25 @@ type Node struct {
 // IsHost tells a host from a switch.
 func (n *Node) IsHost() bool { return n.nics != nil }
 
+// In returns the links that lead to a node.
+func (n *Node) In() []*Link {
+	in := make([]*Link, len(n.Out))
+	for i, out := range n.Out {
+		in[i] = out.Reverse
+	}
+	return in
+}
+
 // A Link is one direction of a cable.
 type Link struct {
 	Name     models.Link
 	From, To *Node
 	Reverse  *Link
 
-	number         models.PortNumber
-	fault          Fault
-	down, altering bool
+	number models.PortNumber
+	fault  Fault
+	down   bool
+	lanes  []*lane
 	meter
 }
 
