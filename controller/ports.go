@@ -174,5 +174,10 @@ func (c *Core) flapHold(i *incident) time.Duration {
 	if len(falls) < 2 {
 		return minFlapHold
 	}
-	return min(max(2*falls[len(falls)-1].Sub(falls[0])/time.Duration(len(falls)-1), minFlapHold), flapWindow)
+	gaps := make([]time.Duration, len(falls)-1)
+	for n := range gaps {
+		gaps[n] = falls[n+1].Sub(falls[n])
+	}
+	slices.Sort(gaps)
+	return min(max(2*gaps[len(gaps)/2], minFlapHold), flapWindow)
 }

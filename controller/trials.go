@@ -102,6 +102,7 @@ func (c *Core) setTrials(i *incident) {
 
 func (c *Core) addTrial(i *incident, cause locate.Cause, links []fabric.LinkID) {
 	t := &trial{Trial: evidence.Trial{Links: links, Prefix: i.Prefix}, of: i, cause: cause, mildest: 1, since: c.now, recentSince: c.now, testedAlone: c.now}
+	t.Resting = i.Kind == models.KindLoop // which multiplies each probe by its TTL
 	if i.selective() {
 		t.Flows = i.Flows
 	} else if len(i.trials) == 0 {

@@ -40,7 +40,7 @@ func patternOf(s locate.Symptoms) (models.IncidentKind, bool) {
 	// Other links lose the odd probe, of any size.
 	const nearlyAll, oneIn = 0.9, 10000
 	switch {
-	case s.Looped > 0 && 10*s.Looped >= s.Coloured:
+	case s.Looped > 1 || s.Looped == 1 && s.Coloured < changeLosses: // a loop uses up the meter, so few show
 		return models.KindLoop, true
 	case 2*s.Changed > s.Lost:
 		return models.KindPayload, true
@@ -161,10 +161,8 @@ func (c *Core) reclassify(i *incident) {
 	}
 	was := i.Kind
 	i.Kind, i.Testimony.Hosts = kind, hostsSaid(i.symptoms, 0, 0)
-	if was == models.KindNIC || kind == models.KindNIC {
-		c.dropTrials(i)
-		c.setTrials(i)
-	}
+	c.dropTrials(i)
+	c.setTrials(i)
 	c.reconsider(false)
 	c.note(i, models.NewsIncidentUpdate, fmt.Sprintf("it is %s, not %s: %s", kind, was, i.Testimony.Hosts))
 }

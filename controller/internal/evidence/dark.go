@@ -240,10 +240,11 @@ func (s *Lanes) hole(dark []*lane, causes []locate.Cause) (Hole, bool) {
 	return hole, census.Alive > 0
 }
 
-// intersect is for lanes of which no copies come: it takes the links that the most
-// of them share.
+// intersect is for lanes of which no copies come: it takes the links, or the switch,
+// that the most of them share.
 func (s *Lanes) intersect(lanes []*lane) []Hole {
-	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !l.located() })
+	const tries = 50
+	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return !l.located() || !s.config.PathsOnly && l.dark.symptoms.Coloured < tries })
 	votes, best := map[fabric.LinkID]int{}, fabric.NoLink
 	for _, l := range lanes {
 		for _, h := range l.path {
@@ -264,8 +265,9 @@ func (s *Lanes) intersect(lanes []*lane) []Hole {
 	}
 	for _, h := range group[0].path[1:] {
 		node := s.graph.From(h.link)
-		if passing := len(slices.DeleteFunc(s.through(node), func(l *lane) bool { return !slices.Contains(lanes, l) })); passing > max(len(group), telling) && passing == len(lanes) {
-			group, causes = lanes, []locate.Cause{{Scope: locate.Switch, Node: node}}
+		passing := slices.DeleteFunc(s.through(node), func(l *lane) bool { return !slices.Contains(lanes, l) })
+		if len(passing) > len(group)+telling {
+			group, causes = passing, []locate.Cause{{Scope: locate.Switch, Node: node}}
 		}
 	}
 	hole, ok := s.hole(group, causes)

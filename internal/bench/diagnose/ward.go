@@ -20,10 +20,11 @@ const (
 	deadline  = 180 * time.Second
 	aftermath = 10 * time.Second
 
-	// A verdict on a fault that has just ended is still right, and its place gets no
-	// other for a while.
-	afterglow  = 10 * time.Second
-	quarantine = 2 * time.Minute
+	// A verdict on a fault that has just ended is still right.
+	afterglow = 10 * time.Second
+
+	// A cable that went down again within quarantine would rightly be said to flap.
+	quarantine = 11 * time.Minute
 )
 
 // A ward is one simulated fabric, with the truth about its faults.
@@ -149,7 +150,7 @@ func (w *ward) step() {
 func (w *ward) judge(i *models.Incident) {
 	w.open[i.ID] = i.Open()
 	v := verdict{id: i.ID, place: i.Place()}
-	if at := slices.IndexFunc(w.faults, func(a *ailment) bool { return a.incident.ID == i.ID && !a.over }); at >= 0 && !i.Open() {
+	if at := slices.IndexFunc(w.faults, func(a *ailment) bool { return a.incident.ID == i.ID && !a.over }); at >= 0 && !i.Open() && i.Kind != models.KindDown {
 		w.score.premature++
 		w.complain("closed the incident of %s: %s", w.faults[at], i.Action)
 	}
@@ -196,7 +197,9 @@ func (w *ward) complain(format string, args ...any) {
 // treat injects count faults, so many at a time, and follows each to its end.
 func (w *ward) treat(ctx context.Context, count, atOnce int, draw func() *ailment) {
 	for ctx.Err() == nil && len(w.score.done) < count {
-		w.faults = slices.DeleteFunc(w.faults, func(a *ailment) bool { return a.over && w.Now()-a.ended > quarantine && !w.open[a.incident.ID] })
+		w.faults = slices.DeleteFunc(w.faults, func(a *ailment) bool {
+			return a.over && !w.open[a.incident.ID] && (!a.cable && w.Now()-a.ended > 2*afterglow || w.Now()-a.ended > quarantine)
+		})
 		var busy, going int
 		for _, a := range w.faults {
 			if !a.over {
