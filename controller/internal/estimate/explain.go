@@ -10,6 +10,9 @@ const (
 	// maxRounds bounds the search for a better set, which most often takes two.
 	maxRounds = 6
 
+	// maxSweeps bounds the refitting of causes that share rows.
+	maxSweeps = 100
+
 	// maxStandIns bounds the causes that may together replace one.
 	maxStandIns = 4
 
@@ -33,7 +36,8 @@ type Rival struct {
 	Behind float64
 }
 
-// Lead returns the log odds by which a finding beats its best rival.
+// Lead returns the log odds by which a finding beats its best rival. It is negative
+// if the search had to stop short of a better explanation.
 func (f Finding) Lead() float64 {
 	if len(f.Rivals) == 0 {
 		return math.Inf(1)
@@ -51,15 +55,32 @@ func Explain(rows []Row, causes []Cause, limit int) []Finding {
 		everything[i] = i
 	}
 	var findings []Finding
-	for range maxRounds {
-		s.grow(everything, limit-len(s.chosen), s.settle)
-		var stable bool
-		if findings, stable = s.challenge(); stable {
-			break
+	for round, stable := 1, false; !stable && round <= maxRounds; round++ {
+		s.grow(everything, limit-len(s.chosen), func() { s.settle() })
+		for range maxSweeps {
+			if s.settle() {
+				break
+			}
 		}
+		if round == maxRounds {
+			limit = 0 // what took another's place now would go unreported
+		}
+		findings, stable = s.challenge(limit)
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Gain, a.Gain) })
 	return findings
+}
+
+// Worth returns the log odds for findings together, at their rates, against chance
+// alone. Their gains do not add up to it, since each takes the others as given.
+func Worth(rows []Row, causes []Cause, findings []Finding) (worth float64) {
+	s := newSearch(rows, causes)
+	for _, f := range findings {
+		cause := causes[f.Cause]
+		worth += gain(cause, appendTerms(nil, cause.Marks[f.Start:], s.rest), f.Fit) - cause.Cost
+		s.add(f.Cause, f.Fit)
+	}
+	return worth
 }
 
 // A search holds an explanation while it is improved.
@@ -95,12 +116,12 @@ func newSearch(rows []Row, causes []Cause) *search {
 	return s
 }
 
-// fit is for a cause that is not chosen.
-func (s *search) fit(cause int) Fit {
-	return fit(s.causes[cause], func(row int) (lost, chance float64) {
-		return s.rows[row].Lost, max(1-s.survives[row], s.rows[row].Chance)
-	})
+func (s *search) rest(row int) (lost, chance float64) {
+	return s.rows[row].Lost, max(1-s.survives[row], s.rows[row].Chance)
 }
+
+// fit is for a cause that is not chosen.
+func (s *search) fit(cause int) Fit { return fit(s.causes[cause], s.rest) }
 
 func (s *search) worth(cause int, f Fit) float64 { return f.Gain - s.causes[cause].Cost }
 
@@ -172,21 +193,25 @@ func (s *search) grow(candidates []int, limit int, added func()) (worth float64)
 
 // settle fits each chosen cause to what the others leave, since the first were
 // given losses that belong to later ones, and drops those no longer worth it.
-func (s *search) settle() {
-	if len(s.chosen) < 2 {
-		return
-	}
+// settled says that none moved by more than a hundredth of its standard error.
+func (s *search) settle() (settled bool) {
+	settled = true
 	for _, cause := range slices.Clone(s.chosen) {
+		before := s.fits[cause]
 		s.remove(cause)
-		if f := s.fit(cause); s.worth(cause, f) > 0 {
+		f := s.fit(cause)
+		kept := s.worth(cause, f) > 0
+		if kept {
 			s.add(cause, f)
 		}
+		settled = settled && kept && math.Abs(f.Rate/before.Rate-1)*math.Sqrt(f.Lost) < 0.01
 	}
+	return settled
 }
 
 // challenge sets each chosen cause against the best explanation without it, and
-// takes that instead if it is better. stable says that none was.
-func (s *search) challenge() (findings []Finding, stable bool) {
+// takes that instead if it is better and within the limit. stable says that none was.
+func (s *search) challenge(limit int) (findings []Finding, stable bool) {
 	stable = true
 	for _, cause := range slices.Clone(s.chosen) {
 		s.remove(cause)
@@ -203,7 +228,7 @@ func (s *search) challenge() (findings []Finding, stable bool) {
 		if len(finding.Rivals) > 0 {
 			best := &finding.Rivals[0]
 			s.add(best.Cause, best.Fit)
-			if best.Behind -= s.grow(neighbours, maxStandIns-1, func() {}); best.Behind < -progress {
+			if best.Behind -= s.grow(neighbours, maxStandIns-1, func() {}); best.Behind < -progress && len(s.chosen) <= limit {
 				stable = false
 				continue
 			}

@@ -13,13 +13,15 @@ import (
 	"slices"
 )
 
-// most is the highest rate, which leaves one arrival across a black hole possible.
-const most = 0.999
+// most is the highest rate for a cause with so many losses. It leaves one arrival
+// across a black hole possible, and no more, or other causes would gain by the rest.
+func most(lost float64) float64 { return 1 - 1/min(max(lost, 1e3), 1e12) }
 
 // A Row is some lost packets that met the same causes.
 type Row struct {
 	Lost float64
-	// Chance is the probability of such a loss with none of the causes at work.
+	// Chance is the probability of such a loss with none of the causes at work. It
+	// must be above zero.
 	Chance float64
 }
 
@@ -39,7 +41,7 @@ type Cause struct {
 	// of time, and it answers only for those from its likeliest onset on.
 	// Otherwise the first mark's Passed counts all that survived it.
 	Sudden bool
-	// Least is the lowest rate at which it is a fault at all.
+	// Least is the lowest rate at which it is a fault at all, above 0 and below 1.
 	Least float64
 	Cost  float64
 }
@@ -70,31 +72,41 @@ func fit(cause Cause, without rest) Fit {
 	if len(cause.Marks) == 0 {
 		return Fit{Gain: math.Inf(-1)}
 	}
-	var buffer [32]term
-	terms := buffer[:0]
-	for _, m := range cause.Marks {
-		lost, chance := without(m.Row)
-		terms = append(terms, term{lost: lost, odds: m.Doubt * (1 - chance) / chance})
-	}
+	var buffer [128]term
+	terms := appendTerms(buffer[:0], cause.Marks, without)
 	var f Fit
 	if cause.Sudden {
 		f.Start = onset(cause, terms)
 	}
-	terms, passed := terms[f.Start:], cause.Marks[f.Start].Passed
-	f.Rate, f.Lost = likeliest(terms, passed, cause.Least)
+	f.Rate, f.Lost = likeliest(terms[f.Start:], cause.Marks[f.Start].Passed, cause.Least)
+	f.Gain = gain(cause, terms[f.Start:], f)
+	return f
+}
 
-	f.Gain = passed * math.Log1p(-f.Rate)
+func appendTerms(terms []term, marks []Mark, without rest) []term {
+	terms = slices.Grow(terms, len(marks))
+	for _, m := range marks {
+		lost, chance := without(m.Row)
+		terms = append(terms, term{lost: lost, odds: m.Doubt * (1 - chance) / chance})
+	}
+	return terms
+}
+
+// gain takes the terms from the fit's start on.
+func gain(cause Cause, terms []term, f Fit) float64 {
+	passed := cause.Marks[f.Start].Passed
+	sum := passed * math.Log1p(-f.Rate)
 	for _, t := range terms {
-		f.Gain += t.lost * math.Log1p(f.Rate*t.odds)
+		sum += t.lost * math.Log1p(f.Rate*t.odds)
 	}
 	// Laplace's approximation to the average over rates. Against the least rate
 	// the likelihood falls off at once, and the peak is narrower for that.
 	width := 1 / (math.Sqrt(f.Lost/(2*math.Pi)) + max(0, passed*f.Rate/(1-f.Rate)-f.Lost))
-	f.Gain += min(0, math.Log(width/-math.Log(cause.Least)))
+	sum += min(0, math.Log(width/-math.Log(cause.Least)))
 	if cause.Sudden {
-		f.Gain -= math.Log(f.Rate) // it can have begun at any of the 1/rate packets before
+		sum -= math.Log(f.Rate) // it can have begun at any of the 1/rate packets before
 	}
-	return f
+	return sum
 }
 
 // likeliest returns the rate at which the losses that fall to a cause are its
@@ -104,8 +116,11 @@ func likeliest(terms []term, passed, least float64) (rate, lost float64) {
 	for _, t := range terms {
 		lost += t.lost
 	}
+	if lost == 0 {
+		return least, 0
+	}
 	// That equation is convex in the rate, so Newton's method descends to the root.
-	rate = min(max(lost/(lost+passed), least), most)
+	rate = min(max(lost/(lost+passed), least), most(lost))
 	for range rounds {
 		var slope float64
 		lost = 0
@@ -122,7 +137,7 @@ func likeliest(terms []term, passed, least float64) (rate, lost float64) {
 		if rise > 0 {
 			next = max(least, rate-excess/rise)
 		}
-		if rate-next < precision*rate {
+		if rate-next < precision*rate*(1-rate) {
 			break
 		}
 		rate = next
@@ -138,7 +153,7 @@ func onset(cause Cause, terms []term) (start int) {
 	}
 	const step = 4
 	best := math.Inf(-1)
-	for rate := min(cause.Least, most); ; rate = min(step*rate, 0.9) {
+	for rate := cause.Least; ; rate = min(step*rate, 0.9) {
 		sum, survival := -math.Log(rate), math.Log1p(-rate)
 		for i, t := range slices.Backward(terms) {
 			sum += t.lost * math.Log1p(rate*t.odds)
