@@ -4,7 +4,8 @@ package models
 // means, and those of them that were lost.
 type Measurement struct {
 	// Path names the nodes in the order in which packets reach them.
-	Path       []string
+	Path []string
+	// Lost counts as Sent if it is more.
 	Sent, Lost uint64
 }
 
@@ -17,10 +18,11 @@ type Interval struct {
 type Survey struct {
 	// Suspects come lossiest first.
 	Suspects []Suspect
-	// Background is what a link that is no suspect loses.
+	// Background is what a link loses on average, on the paths that cross no
+	// suspect. It is zero if there are none.
 	Background Share
-	// Links is the number of links that the measurements cross.
-	Links int
+	// Paths and Links count the different ones along which anything was sent.
+	Paths, Links int
 }
 
 // A Suspect is a link that loses more than the others.
@@ -34,7 +36,7 @@ type Suspect struct {
 	Confidence Share
 	// Lost of Sent packets were lost on the paths that cross it.
 	Sent, Lost uint64
-	// Tied holds the other suspects that explain the same losses about as well.
-	// One of them all is faulty, and the measurements do not say which.
+	// Tied holds the other suspects that could take its place and explain the same
+	// losses about as well. The measurements do not say which are the faulty ones.
 	Tied []Link
 }

@@ -1,123 +1,112 @@
 // Package survey puts counts of loss along paths to the estimator, for
 // measurements that Weft did not make.
+//
+// The estimator proposes the links that best explain the loss above a background.
+// The background is then measured on the paths that avoid them, and each is kept
+// only if it stands out from what healthy links are seen to lose.
 package survey
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/estimate"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
 const (
-	// A fault loses at least this many times the background.
-	contrast = 3
-	// falseAlarm bounds the chance of any suspect in a healthy network.
-	falseAlarm = 0.01
-	// tie is the log odds within which two links are not told apart.
-	tie = 1.0
+	// tie is the odds against the best account within which another is named too.
+	tie = 5
 
-	maxSuspects = 256
-	rounds      = 4
+	// maxRounds bounds the turns that the faults and the background take.
+	maxRounds = 5
 )
 
-// A table is measurements with their links numbered.
-type table struct {
-	measurements []models.Measurement
-	links        []models.Link
-	paths        [][]int
-	sent, lost   []uint64 // by link
-}
-
-func tabulate(measurements []models.Measurement) *table {
-	t := &table{measurements: measurements, paths: make([][]int, len(measurements))}
-	numbers := map[[2]string]int{}
-	for i, m := range measurements {
-		for hop := 1; hop < len(m.Path); hop++ {
-			ends := [2]string{m.Path[hop-1], m.Path[hop]}
-			link, known := numbers[ends]
-			if !known {
-				link, numbers[ends] = len(t.links), len(t.links)
-				t.links = append(t.links, models.Link{From: models.Port{Node: ends[0]}, To: models.Port{Node: ends[1]}})
-				t.sent, t.lost = append(t.sent, 0), append(t.lost, 0)
-			}
-			if !slices.Contains(t.paths[i], link) {
-				t.paths[i] = append(t.paths[i], link)
-				t.sent[link] += m.Sent
-				t.lost[link] += min(m.Lost, m.Sent)
-			}
-		}
-	}
-	return t
-}
-
-// background is the loss of a link on the paths that cross none of the findings.
-func (t *table) background(findings []estimate.Finding) float64 {
-	blamed := make([]bool, len(t.links))
-	for _, f := range findings {
-		blamed[f.Cause] = true
-	}
-	lost, crossings := 0.5, 1.0
-	for i, path := range t.paths {
-		if !slices.ContainsFunc(path, func(link int) bool { return blamed[link] }) {
-			lost += float64(t.measurements[i].Lost)
-			crossings += float64(t.measurements[i].Sent) * float64(len(path))
-		}
-	}
-	return min(lost/crossings, 0.1)
-}
-
-func (t *table) explain(background float64) []estimate.Finding {
-	var rows []estimate.Row
-	causes := make([]estimate.Cause, len(t.links))
-	for link := range causes {
-		causes[link] = estimate.Cause{Least: contrast * background, Cost: math.Log(float64(len(t.links)) / falseAlarm)}
-	}
-	for i, m := range t.measurements {
-		if m.Lost == 0 {
-			continue
-		}
-		for _, link := range t.paths[i] {
-			causes[link].Marks = append(causes[link].Marks, estimate.Mark{Row: len(rows), Doubt: 1, Passed: float64(t.sent[link] - t.lost[link])})
-		}
-		rows = append(rows, estimate.Row{Lost: float64(m.Lost), Chance: -math.Expm1(float64(len(t.paths[i])) * math.Log1p(-background))})
-	}
-	return estimate.Explain(rows, causes, maxSuspects)
-}
-
-// Of returns what the measurements say.
+// Of returns what the measurements say. Those of the same path are added up, and
+// those with no link or no packet are passed over.
 func Of(measurements []models.Measurement) models.Survey {
 	t := tabulate(measurements)
+	survey := models.Survey{Paths: len(t.paths), Links: len(t.links)}
+	if len(t.paths) == 0 {
+		return survey
+	}
+	var q question
 	var findings []estimate.Finding
-	var background float64
-	for range rounds {
-		background = t.background(findings)
-		findings = t.explain(background)
-	}
-	survey := models.Survey{Background: models.Share(background), Links: len(t.links)}
-	for _, f := range findings {
-		group := []estimate.Rival{{Cause: f.Cause, Fit: f.Fit}}
-		for _, rival := range f.Rivals {
-			if rival.Behind < tie {
-				group = append(group, rival)
-			}
-		}
-		for _, member := range group {
-			low, high := estimate.Interval(member.Lost, member.Lost/member.Rate)
-			suspect := models.Suspect{
-				Link: t.links[member.Cause], Loss: models.Share(member.Rate), Interval: models.Interval{Low: models.Share(low), High: models.Share(high)},
-				Confidence: 1 / models.Share(len(group)), Sent: t.sent[member.Cause], Lost: t.lost[member.Cause],
-			}
-			for _, other := range group {
-				if other.Cause != member.Cause {
-					suspect.Tied = append(suspect.Tied, t.links[other.Cause])
-				}
-			}
-			survey.Suspects = append(survey.Suspects, suspect)
+	var beliefs []float64
+	b := t.start()
+	for range maxRounds {
+		asked := b
+		q = t.ask(asked, asked)
+		findings = q.explain(maxFindings)
+		if b, beliefs = t.acquit(findings, asked); t.agree(asked, b) {
+			break
 		}
 	}
-	slices.SortStableFunc(survey.Suspects, func(a, b models.Suspect) int { return cmp.Compare(b.Loss, a.Loss) })
+	survey.Background = models.Share(min(b.observed, 1))
+	survey.Suspects = t.suspects(q, findings, beliefs)
 	return survey
+}
+
+// agree reports whether two backgrounds put much the same question.
+func (t *table) agree(a, b background) bool {
+	near := func(x, y, ratio float64) bool { return x < y*ratio && y < x*ratio }
+	return near(a.mean, b.mean, 1.1) && !slices.ContainsFunc(t.paths, func(p path) bool { return !near(a.weight(p), b.weight(p), 1.5) })
+}
+
+func (t *table) suspects(q question, findings []estimate.Finding, beliefs []float64) []models.Suspect {
+	byLink, hidden := map[int]models.Suspect{}, t.hidden(findings)
+	for i, f := range findings {
+		if beliefs[i] == 0 {
+			continue
+		}
+		accounts := t.accounts(q, findings, f, hidden)
+		var total, best float64
+		for _, a := range accounts {
+			total, best = total+a.odds, max(best, a.odds)
+		}
+		accounts = slices.DeleteFunc(accounts, func(a account) bool { return a.odds*tie < best })
+		for own, a := range accounts {
+			for _, m := range a.members {
+				s := t.suspect(m, beliefs[i]*a.odds/total)
+				// A link can be a rival of several findings.
+				before := byLink[m.link]
+				if before.Confidence > s.Confidence {
+					s = before
+				}
+				s.Tied = slices.Concat(before.Tied, t.namesIn(accounts[:own]), t.namesIn(accounts[own+1:]))
+				byLink[m.link] = s
+			}
+		}
+	}
+	var suspects []models.Suspect
+	for _, s := range byLink {
+		slices.SortFunc(s.Tied, byName)
+		s.Tied = slices.Compact(s.Tied)
+		suspects = append(suspects, s)
+	}
+	slices.SortFunc(suspects, func(a, b models.Suspect) int { return cmp.Or(cmp.Compare(b.Loss, a.Loss), byName(a.Link, b.Link)) })
+	return suspects
+}
+
+func (t *table) suspect(m member, confidence float64) models.Suspect {
+	link := t.links[m.link]
+	low, high := estimate.Interval(m.fit.Lost, m.fit.Lost/m.fit.Rate)
+	return models.Suspect{
+		Link: link.name, Loss: models.Share(m.fit.Rate), Interval: models.Interval{Low: models.Share(low), High: models.Share(high)},
+		Confidence: models.Share(confidence), Sent: link.sent, Lost: link.lost,
+	}
+}
+
+func (t *table) namesIn(accounts []account) (links []models.Link) {
+	for _, a := range accounts {
+		for _, m := range a.members {
+			links = append(links, t.links[m.link].name)
+		}
+	}
+	return links
+}
+
+func byName(a, b models.Link) int {
+	return cmp.Or(names.Compare(a.From.Node, b.From.Node), names.Compare(a.To.Node, b.To.Node))
 }
