@@ -25,6 +25,7 @@ func Weft() *cobra.Command {
 		{"Ask a running controller:", []*cobra.Command{
 			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), weightsCommand(), eventsCommand(),
 		}},
+		{"Use measurements of your own:", []*cobra.Command{locateCommand()}},
 		{"Try it without a network:", []*cobra.Command{demoCommand(), labCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
