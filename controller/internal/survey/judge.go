@@ -12,7 +12,7 @@ const (
 
 	// Faults come in kinds: each leads one to expect this many more, at rates whose
 	// log lies about kinWidth from its own.
-	expectedKin, kinWidth = 2, 1
+	expectedKin, kinWidth = 2, 0.7
 
 	// A link is named from the first probability of a fault up, and from the second if
 	// its kin at least double the faults to be expected.

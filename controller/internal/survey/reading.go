@@ -2,8 +2,14 @@ package survey
 
 import "math"
 
-// mostSigmas keeps a likelihood wide enough for the steps in which it is summed.
-const mostSigmas = 1 / step
+const (
+	// mostSigmas keeps a likelihood wide enough for the steps in which it is summed.
+	mostSigmas = 1 / step
+
+	// However long the tail, a link that loses well over both this share and this
+	// multiple of the mean is not healthy.
+	poorest, poorestMultiple = 0.003, 50
+)
 
 // A reading is the loss across one candidate as a single Poisson count.
 type reading struct {
@@ -90,7 +96,7 @@ func (r reading) weigh(b background) (v verdict) {
 			if own := mean * multiple(i); own < mean+b.least() {
 				v.ordinary += belief * share * r.likelihood(own, mean)
 			} else if own <= 1 {
-				v.poor += belief * share * r.likelihood(own, mean)
+				v.poor += belief * share * math.Exp(-square(own/max(poorest, poorestMultiple*mean))) * r.likelihood(own, mean)
 			}
 		}
 		for depth := step / 2; depth < span; depth += step {
