@@ -2,6 +2,7 @@ package survey
 
 import (
 	"math"
+	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/estimate"
 )
@@ -17,6 +18,9 @@ const (
 	// A link is named from the first probability of a fault up, and from the second if
 	// its kin at least double the faults to be expected.
 	convincing, likely = 0.8, 0.5
+
+	// No link is named unless one has these odds against chance with no help from kin.
+	firstOdds = 20
 )
 
 // acquit starts with all findings out of the background, and returns to it those
@@ -53,14 +57,18 @@ func (t *table) judge(findings []estimate.Finding, b background) []float64 {
 		verdicts[i] = t.read(f.Cause, rates, b, weights).weigh(b)
 	}
 
-	// Beliefs rise from zero, so findings support each other only once some stand alone.
-	const rounds = 8
+	// Among many links a few always look lossy by chance, and would vouch for each other.
 	beliefs, lifts := make([]float64, len(findings)), make([]float64, len(findings))
+	prior := expectedFaults / float64(len(t.links))
+	if !slices.ContainsFunc(verdicts, func(v verdict) bool { return v.faulty*prior > firstOdds*v.ordinary }) {
+		return beliefs
+	}
+	const rounds = 8
 	for range rounds {
 		for i, v := range verdicts {
 			lifts[i] = lift(findings, beliefs, i, b)
 			// Kin make a poor link likelier just as they do a fault, since they may be poor too.
-			faulty := v.faulty * lifts[i] * expectedFaults / float64(len(t.links))
+			faulty := v.faulty * lifts[i] * prior
 			beliefs[i] = faulty / max(faulty+v.poor*lifts[i]+v.ordinary, math.SmallestNonzeroFloat64)
 		}
 	}
