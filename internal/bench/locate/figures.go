@@ -38,6 +38,8 @@ type Tuning struct {
 	// Held has the one setting with the best mean over the ranges.
 	Held    []float64
 	Setting string
+	// FaultFreeSuspects are with that one setting.
+	FaultFreeSuspects int
 }
 
 func (f *Figures) compare(methods []baseline, sheets []sheet) {
@@ -55,6 +57,7 @@ func (f *Figures) compare(methods []baseline, sheets []sheet) {
 		for r, s := range sheets {
 			f1 := func(setting int) float64 { return s.baselines[m][setting].f1() }
 			tuned := b.best(f1)
+			tuning.FaultFreeSuspects += s.baselines[m][held].groundless
 			tuning.Tuned, tuning.Held = append(tuning.Tuned, f1(tuned)), append(tuning.Held, f1(held))
 			tuning.Settings, chosen = append(tuning.Settings, b.describe(tuned)), append(chosen, tuned)
 			bestTuned[r], bestHeld[r] = max(bestTuned[r], f1(tuned)), max(bestHeld[r], f1(held))
@@ -71,6 +74,7 @@ func (f *Figures) compare(methods []baseline, sheets []sheet) {
 		f.Weft = append(f.Weft, Score{F1: w.f1(), Precision: float64(w.right) / float64(max(1, w.blamed)), Recall: float64(w.right) / float64(w.faults)})
 		f.VsBestTuned, f.VsOneSetting = append(f.VsBestTuned, w.f1()/bestTuned[r]), append(f.VsOneSetting, w.f1()/bestHeld[r])
 		weftSum += w.f1()
+		f.FaultFreeSuspects += w.groundless
 	}
 	f.MeanVsOneSetting = weftSum / bestSum
 }
@@ -106,6 +110,7 @@ func (f Figures) MarshalJSON() ([]byte, error) {
 	}
 	for _, b := range f.Baselines {
 		text(b.Setting, "setting", b.Name, "one")
+		number(float64(b.FaultFreeSuspects), "fault_free_suspects", b.Name, "one_setting")
 	}
 	return json.Marshal(json.RawMessage("{" + strings.Join(fields, ",") + "}"))
 }

@@ -73,7 +73,6 @@ func Run(ctx context.Context, options Options) (Figures, error) {
 				sheets[r].add(one)
 				if t.faults == 0 {
 					figures.FaultFreeTrials++
-					figures.FaultFreeSuspects += one.weft.blamed
 				}
 				return nil
 			})

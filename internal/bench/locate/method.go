@@ -104,17 +104,25 @@ func (b baseline) best(score func(setting int) float64) (best int) {
 }
 
 // A tally counts the faults, the links blamed, and those of them that were faulty.
-type tally struct{ faults, blamed, right int }
+type tally struct {
+	faults, blamed, right int
+	// groundless counts those blamed in trials with no fault.
+	groundless int
+}
 
 func (t *tally) blame(faulty bool) {
 	t.blamed++
 	if faulty {
 		t.right++
 	}
+	if t.faults == 0 {
+		t.groundless++
+	}
 }
 
 func (t *tally) add(u tally) {
 	t.faults, t.blamed, t.right = t.faults+u.faults, t.blamed+u.blamed, t.right+u.right
+	t.groundless += u.groundless
 }
 
 func (t tally) f1() float64 { return 2 * float64(t.right) / float64(max(1, t.faults+t.blamed)) }
