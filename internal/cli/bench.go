@@ -12,8 +12,7 @@ import (
 // Bench returns the weft-bench command.
 func Bench() *cobra.Command {
 	root := &cobra.Command{Use: "weft-bench", Short: "Measure Weft"}
-	root.AddCommand(loopCommand())
-	root.AddCommand(diagnoseCommand())
+	root.AddCommand(loopCommand(), benchLocateCommand(), diagnoseCommand())
 	return root
 }
 

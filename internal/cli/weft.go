@@ -26,6 +26,7 @@ func Weft() *cobra.Command {
 			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
 			weightsCommand(), eventsCommand(),
 		}},
+		{"Use measurements of your own:", []*cobra.Command{locateCommand()}},
 		{"Try it without a network:", []*cobra.Command{demoCommand(), labCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
