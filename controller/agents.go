@@ -17,6 +17,7 @@ type agentState struct {
 	// watched is set while its host's NICs are being probed, and troubled while the
 	// host may have an incident.
 	watched, troubled bool
+	stalled           bool
 }
 
 // forgivePause keeps a controller that was itself held up from blaming the agents.

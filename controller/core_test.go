@@ -58,6 +58,7 @@ func newWorld() *world {
 	for l, leaf := range switches[:3] {
 		for i := 1; i <= 2; i++ {
 			w.plug(port(leaf, i), port(fmt.Sprint("spine", i), l+1))
+			config.Cables = append(config.Cables, models.Link{From: port(leaf, i), To: w.peers[port(leaf, i)]})
 			w.plug(port(leaf, 2+i), port(fmt.Sprint("host", i), l+1))
 		}
 	}
@@ -144,10 +145,13 @@ func TestLostConnectionsSteerNothing(t *testing.T) {
 		models.Session{Switch: "spine1", Protocol: models.GNMI, State: models.SessionUnreachable},
 		models.Session{Switch: "spine1", Protocol: models.P4Runtime, State: models.SessionUnreachable},
 		models.Departure{Host: "host1"})
-	if w.pass(time.Minute); w.steers("leaf1") || len(w.Incidents()) > 0 || len(w.tables["leaf1"].Hosts) != 2 {
-		t.Errorf("incidents %v; leaf1 holds %+v", w.Incidents(), w.tables["leaf1"])
+	if w.pass(time.Minute); w.steers("leaf1") || len(w.tables["leaf1"].Hosts) != 2 {
+		t.Errorf("leaf1 holds %+v", w.tables["leaf1"])
 	}
 	// The other agent is attached, but has said nothing.
+	if all := w.Incidents(); len(all) != 1 || all[0].Kind != models.KindStalledAgent || all[0].Node != "host2" {
+		t.Errorf("incidents %+v", all)
+	}
 	if link := w.Links("host2")[0]; link.State != models.LinkUnwatched {
 		t.Errorf("%+v", link)
 	}
@@ -215,6 +219,9 @@ func (w *world) upset(r *rand.Rand, seq uint64) {
 			Flow: lane.Flow, Payload: probe.Probe{Lane: lane.ID, Seq: seq + 1}.Append(nil),
 		})
 	}
+	if rise := seq * r.Uint64N(2000); seq%2 == 0 {
+		w.tell(models.PortCounters{Port: anyPort(), Totals: models.Counters{InPackets: 1000 * seq, OutPackets: 1000 * seq, InFCSErrors: seq, QueueDrops: seq, InPauses: rise}})
+	}
 	switch p := anyPort(); r.IntN(25) {
 	case 0:
 		w.plug(p, anyPort())
@@ -248,6 +255,12 @@ func TestUpheaval(t *testing.T) {
 							t.Fatalf("%s was given %+v", forwarding.Switch, group)
 						}
 					}
+				}
+				if coverage := w.Coverage(); coverage.Separated > coverage.Watched || coverage.Watched > coverage.Links {
+					t.Fatalf("%+v", coverage)
+				}
+				if answer := w.Why([]string{"host1", "host2"}, models.Span{From: w.now.Add(-time.Hour), To: w.now}); answer.Blame == models.BlameClean {
+					t.Fatalf("an hour that was hardly watched is %+v", answer)
 				}
 				if links, cables := w.Links(""), w.Topology().Cables; len(links) != 2*len(cables) || len(w.Status().Switches) != len(switches) {
 					t.Fatalf("%d links on %d cables, with weights %v", len(links), len(cables), w.Weights(controller.WeightsFilter{}))

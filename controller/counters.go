@@ -48,8 +48,8 @@ func (c *Core) onCounters(event models.PortCounters) {
 		return
 	}
 	reading, back := c.book.Read(link, &event.Totals, c.now), c.graph.Reverse(link)
-	if c.locator.Read(link, c.now); reading == (counters.Reading{}) {
-		return
+	if reading.Telling {
+		c.locator.Read(link, c.now)
 	}
 	if reading.Discards > 0 {
 		c.locator.Congested(link, reading.Discards, c.now)
@@ -61,8 +61,11 @@ func (c *Core) onCounters(event models.PortCounters) {
 	if reading.Pausing {
 		c.locator.Paused(back, c.now)
 	}
+	if reading.Errors == 0 {
+		return
+	}
 	for _, t := range c.incidents.byLink[back] {
-		if reading.Errors > 0 && t.of.Kind == models.KindCorruption {
+		if t.of.Kind == models.KindCorruption {
 			t.restart(c.now)
 		}
 	}

@@ -59,6 +59,11 @@ func (c *Core) reviewHosts() {
 			agent.watched = watched
 			c.history.Watch(node.Name, watched, agent.heard)
 		}
+		// Other NICs' lanes must cover for one that has stalled.
+		if stalled := agent.Connected && c.now.Sub(agent.heard) >= stallTime; stalled != agent.stalled {
+			agent.stalled, c.rollout.respread = stalled, true
+			c.graph.Stall(host, stalled)
+		}
 		if quiet || agent.troubled {
 			c.reviewHost(host, agent)
 		}
@@ -84,7 +89,7 @@ func (c *Core) reviewHost(host fabric.NodeID, agent *agentState) {
 		}
 		c.open(record, open, "its agent and all its NICs are silent")
 		agent.troubled = true
-	case open == nil && agent.Connected && silence >= stallTime:
+	case open == nil && agent.stalled:
 		record.Kind, record.Action = models.KindStalledAgent, "not steered: silence is not loss"
 		record.Testimony = models.Testimony{
 			Hosts: fmt.Sprintf("its agent is attached, and has not reported for %s", silence), Copies: notAsked, Rival: "that the host hangs with its links up",

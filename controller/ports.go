@@ -48,7 +48,6 @@ func (c *Core) onPortState(port fabric.LinkID) {
 	}
 	cable, down := g.Cable(port), g.IsDown(port)
 	c.reconsider(down)
-	c.book.Flipped(port, c.now)
 	c.rollout.respread = c.rollout.respread || !g.IsTrunk(port)
 	for _, link := range []fabric.LinkID{port, g.Reverse(port)} {
 		c.locator.ExplainLink(link)
@@ -59,7 +58,10 @@ func (c *Core) onPortState(port fabric.LinkID) {
 		}
 	}
 	was := p.down[cable]
-	if p.down[cable] = down; !down || was {
+	if p.down[cable] = down; down != was {
+		c.book.Flipped(port, c.now)
+	}
+	if !down || was {
 		return
 	}
 
@@ -95,7 +97,7 @@ func (c *Core) reviewPorts() {
 	p.pending = slices.DeleteFunc(slices.Clone(p.pending), func(f fall) bool {
 		ends := []fabric.NodeID{g.To(f.port), g.From(f.port)}
 		if c.find(func(i *incident) bool {
-			return slices.Contains(ends, i.node) && (i.Kind == models.KindDeadHost || i.Kind == models.KindSwitch && i.Probed == 0)
+			return slices.Contains(ends, i.node) && (i.Kind == models.KindDeadHost || i.outage())
 		}) != nil {
 			// It is news only if it is still down when the rest has come back.
 			delete(p.falls, g.Cable(f.port))
@@ -123,6 +125,11 @@ func (c *Core) openSwitchOff(node fabric.NodeID) bool {
 	said := fmt.Sprintf("its %d cables to other switches are all reported down", len(trunks))
 	c.open(reported(models.Incident{Kind: models.KindSwitch, Node: g.Nodes[node].Name, Began: fell[0].at}, said), nil, said)
 	return true
+}
+
+// outage reports whether port state, and not loss, is what the incident is about.
+func (i *incident) outage() bool {
+	return i.is(models.KindDown, models.KindFlap) || i.Kind == models.KindSwitch && i.Probed == 0
 }
 
 // reported completes the record of an outage that needs no measuring.

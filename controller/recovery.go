@@ -39,7 +39,7 @@ func (c *Core) reviewTrials() {
 			c.reviewProbation(i, over)
 		case over:
 			c.close(i, reason)
-		case !i.is(models.KindDown, models.KindFlap, models.KindCorruption):
+		case !i.outage() && i.Kind != models.KindCorruption:
 			c.reclassify(i)
 			c.refine(i)
 		}
@@ -94,7 +94,7 @@ func (c *Core) recovered(i *incident) (reason string, over bool) {
 		passed := t.clean >= t.needed() && waited >= hold
 		// A port that is up has done what it failed to do, if nothing can test it
 		// further. A link that lost probes has to deliver some.
-		untestable := !passed && i.Probed == 0 && waited >= max(hold, unprobedHold) && !c.lanes.Tests(t.Trial)
+		untestable := !passed && i.outage() && waited >= max(hold, unprobedHold) && !c.lanes.Tests(t.Trial)
 		if !passed && !untestable {
 			return "", false
 		}

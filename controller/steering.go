@@ -50,7 +50,7 @@ func (c *Core) wishes() (dead []fabric.LinkID, drains []guard.Drain) {
 		for _, link := range i.avoid {
 			switch {
 			case i.probation.serving():
-			case i.Probed == 0: // up again, but unproven
+			case i.outage(): // up again, but unproven
 				drains = append(drains, guard.Drain{Link: link})
 			case i.Loss >= blackHole && !i.Prefix.IsValid():
 				dead = append(dead, link)
@@ -104,9 +104,9 @@ func (c *Core) explainAction(i *incident, avoid steer.Avoid, refusals map[fabric
 		c.act(i, false, "cannot be fully steered around: some leaves have no other shortest path")
 	case i.Kind == models.KindFlap:
 		c.act(i, true, "drained until it has stayed up and probes are clean")
-	case i.Probed == 0 && g.IsDown(i.avoid[0]):
+	case i.outage() && g.IsDown(i.avoid[0]):
 		c.act(i, true, "steered around until the port is up and probes are clean")
-	case i.Probed == 0:
+	case i.outage():
 		c.act(i, true, "up again; drained until probes are clean")
 	case i.Kind == models.KindCorruption && !i.trials[0].visible():
 		c.act(i, true, fmt.Sprintf("drained for %s, and then tried on probation", i.probation.rest()))

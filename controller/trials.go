@@ -148,7 +148,7 @@ func (t *trial) hides() bool {
 func (t *trial) restart(now time.Time) { t.run, t.clean, t.since = sample{}, 0, now }
 
 // visible reports whether probes can see the fault, in a run of the longest length.
-func (t *trial) visible() bool { return t.loss()*maxCleanRun >= expectedLosses }
+func (t *trial) visible() bool { return min(t.loss(), t.mildest)*maxCleanRun >= expectedLosses }
 
 func (t *trial) needed() uint64 {
 	if t.lost == 0 || t.of.Kind == models.KindCorruption && !t.visible() {

@@ -156,7 +156,7 @@ func (c *Core) reclassify(i *incident) {
 	}
 	kind := c.kindOf(i.trials[0].cause, i.symptoms)
 	// Half a pattern is one that has not yet been refuted.
-	if i.selective() || kind == i.Kind || i.symptoms.Lost < 2*changeLosses && !i.is(models.KindLoss, models.KindNIC, models.KindSwitch) || i.Probed == 0 {
+	if i.selective() || kind == i.Kind || i.symptoms.Lost < 2*changeLosses && !i.is(models.KindLoss, models.KindNIC, models.KindSwitch) {
 		return
 	}
 	was := i.Kind

@@ -98,9 +98,12 @@ func Loop(ctx context.Context, options LoopOptions) (figures LoopFigures, err er
 		{"1% loss", lab.Fault{Loss: 0.01}, &f.Loss, &f.LossMax},
 	} {
 		var times []time.Duration
+		// Each cable has its turn, since one that is pulled again and again is held out
+		// for flapping. Its two directions are side by side.
+		trunks := bed.Fabric.Trunks()
+		cables := l.rand.Perm(len(trunks) / 2)
 		for i := range options.Faults {
-			trunks := bed.Fabric.Trunks()
-			link := trunks[l.rand.IntN(len(trunks))]
+			link := trunks[2*cables[i%len(cables)]+l.rand.IntN(2)]
 			took, err := l.trial(ctx, link, kind.fault)
 			if err != nil {
 				return figures, fmt.Errorf("%s on %s: %w", kind.name, link, err)

@@ -24,7 +24,8 @@ switches:
 const full = `mode: auto
 store: state/weft.db
 listen: {api: "unix:api.sock", agents: "0.0.0.0:9601", insecure: true}
-probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit: 1, timeout: 250ms}
+probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit: 1, timeout: 250ms,
+  link_burst: 700, large: 1400, mirror_suspects: false}
 guard: {capacity_floor: 75%}
 switches:
   - &common
@@ -42,6 +43,8 @@ hosts:
   - name: storage1
     nics:
       - {name: eth0, mac: 02-00-00-00-00-01, addresses: [10.1.0.9/24], switch: no, port: Ethernet1/1}
+cables:
+  - [007:Ethernet1/2:1, "gpu1:rail0"]
 `
 
 func TestEveryKey(t *testing.T) {
@@ -53,7 +56,8 @@ func TestEveryKey(t *testing.T) {
 	want := Config{
 		Store: "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601",
 		Probes: models.ProbeSettings{Port: 4000, DSCP: 24, MirrorMask: 2, Timeout: 250 * time.Millisecond},
-		Rate:   50, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
+		Cables: []models.Link{{From: models.Port{Node: "007", Name: "Ethernet1/2:1"}, To: models.Port{Node: "gpu1", Name: "rail0"}}},
+		Rate:   50, LinkBurst: 700, Large: 1400, PathsOnly: true, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
 		Hosts: []models.Host{{Name: "storage1", NICs: []models.NIC{{
 			Name: "eth0", MAC: models.MAC{2, 0, 0, 0, 0, 1}, Addresses: []netip.Prefix{netip.MustParsePrefix("10.1.0.9/24")},
 			Peer: models.Port{Node: "no", Name: "Ethernet1/1"},
@@ -66,30 +70,35 @@ func TestEveryKey(t *testing.T) {
 
 func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                         "w.yaml:1: the file is empty",
-		"- a":                                      "w.yaml:1: expected keys with values",
-		"mode: auto\n\tswitches:":                  `w.yaml:2: not valid YAML: found a tab character that violates indentation, near "\tswitches:"`,
-		"mode: auto":                               "w.yaml:1: the key switches is missing",
-		"mode: auto\nswitches: []":                 "w.yaml:2: switches: list from 1",
-		minimal[11:]:                               "w.yaml:1: the key mode is missing",
-		"mode: approve\n" + minimal[11:]:           `w.yaml:1: mode: "approve" is not a mode`,
-		minimal + "---\nmode: auto":                "w.yaml:6: a second YAML document",
-		minimal + "mode: auto":                     "w.yaml:6: mode: the key is already on line 1",
-		minimal + "    deviceid: 1":                "w.yaml:6: switches[0].deviceid: unknown key; the keys here are ca_file, cpu_port, device_id",
-		minimal + "    device_id: -1":              `w.yaml:6: switches[0].device_id: "-1" is not a whole number`,
-		minimal + "    device_id:":                 "w.yaml:6: switches[0].device_id: expected a single value",
-		minimal + "    plaintext: maybe":           "w.yaml:6: switches[0].plaintext: \"maybe\" is neither",
-		minimal + "    prefixes: 10.0.0.0/8":       "w.yaml:6: switches[0].prefixes: expected a list",
-		minimal + "    prefixes: [10.0.0.1/8]":     "w.yaml:6: switches[0].prefixes[0]: 10.0.0.1/8 has host bits set; did you mean 10.0.0.0/8?",
-		minimal + "  - {name: leaf1}":              "w.yaml:6: switches[1].name: the name leaf1 is already on line 3",
-		minimal + "  - {name: b, gnmi: b}":         `w.yaml:6: switches[1].gnmi: "b" is not an address`,
-		minimal + "  - {name: \"\\e[2J\"}":         `w.yaml:6: switches[1].name: "\x1b[2J" holds`,
-		minimal + "listen: {api: ':9600'}":         "w.yaml:6: listen.api: other machines can reach :9600",
-		minimal + "probes: {timeout: 100}":         `w.yaml:6: probes.timeout: "100" is not a time`,
-		minimal + "probes: {dscp: 27}":             "w.yaml:6: probes: dscp 27 already has the mirror bit",
-		minimal + "guard: {capacity_floor: 0.5}":   `w.yaml:6: guard.capacity_floor: "0.5" is not a percentage`,
-		minimal + "hosts: [{nics: [{switch: x}]}]": `w.yaml:6: hosts[0].nics[0].switch: "x" is not among the switches`,
-		minimal + "guard: &g {<<: *g}":             "merges go more than 16 deep",
+		"":                                 "w.yaml:1: the file is empty",
+		minimal + "cables: [[leaf1:eth1]]": "w.yaml:6: cables[0]: a cable has two ends",
+		minimal + "cables: [[leaf1, a:b]]": `"leaf1" is not a node and a port`,
+		minimal + "cables: [[a:b, c:d]]":   "neither a nor c is among the switches",
+		minimal + "cables:\n- [leaf1:1, a:b]\n- [leaf1:1, c:d]": "w.yaml:8: cables[1][0]: a cable on leaf1:1 is already on line 7",
+		minimal + "probes: {large: 100}":                        "no larger than an ordinary probe",
+		"- a":                                                   "w.yaml:1: expected keys with values",
+		"mode: auto\n\tswitches:":                               `w.yaml:2: not valid YAML: found a tab character that violates indentation, near "\tswitches:"`,
+		"mode: auto":                                            "w.yaml:1: the key switches is missing",
+		"mode: auto\nswitches: []":                              "w.yaml:2: switches: list from 1",
+		minimal[11:]:                                            "w.yaml:1: the key mode is missing",
+		"mode: approve\n" + minimal[11:]:                        `w.yaml:1: mode: "approve" is not a mode`,
+		minimal + "---\nmode: auto":                             "w.yaml:6: a second YAML document",
+		minimal + "mode: auto":                                  "w.yaml:6: mode: the key is already on line 1",
+		minimal + "    deviceid: 1":                             "w.yaml:6: switches[0].deviceid: unknown key; the keys here are ca_file, cpu_port, device_id",
+		minimal + "    device_id: -1":                           `w.yaml:6: switches[0].device_id: "-1" is not a whole number`,
+		minimal + "    device_id:":                              "w.yaml:6: switches[0].device_id: expected a single value",
+		minimal + "    plaintext: maybe":                        "w.yaml:6: switches[0].plaintext: \"maybe\" is neither",
+		minimal + "    prefixes: 10.0.0.0/8":                    "w.yaml:6: switches[0].prefixes: expected a list",
+		minimal + "    prefixes: [10.0.0.1/8]":                  "w.yaml:6: switches[0].prefixes[0]: 10.0.0.1/8 has host bits set; did you mean 10.0.0.0/8?",
+		minimal + "  - {name: leaf1}":                           "w.yaml:6: switches[1].name: the name leaf1 is already on line 3",
+		minimal + "  - {name: b, gnmi: b}":                      `w.yaml:6: switches[1].gnmi: "b" is not an address`,
+		minimal + "  - {name: \"\\e[2J\"}":                      `w.yaml:6: switches[1].name: "\x1b[2J" holds`,
+		minimal + "listen: {api: ':9600'}":                      "w.yaml:6: listen.api: other machines can reach :9600",
+		minimal + "probes: {timeout: 100}":                      `w.yaml:6: probes.timeout: "100" is not a time`,
+		minimal + "probes: {dscp: 27}":                          "w.yaml:6: probes: dscp 27 already has the mirror bit",
+		minimal + "guard: {capacity_floor: 0.5}":                `w.yaml:6: guard.capacity_floor: "0.5" is not a percentage`,
+		minimal + "hosts: [{nics: [{switch: x}]}]":              `w.yaml:6: hosts[0].nics[0].switch: "x" is not among the switches`,
+		minimal + "guard: &g {<<: *g}":                          "merges go more than 16 deep",
 	} {
 		if _, err := parse("w.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q\ngot  %v\nwant %s", text, err, want)

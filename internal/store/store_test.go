@@ -31,9 +31,25 @@ func openBolt(t *testing.T, path string) *Bolt {
 	return b
 }
 
-// remembered uses every field. testdata/format1.db holds it, and must open in
-// every later release.
+// remembered uses every field. testdata/format2.db holds it, and must open in every
+// later release.
 func remembered() models.Memory {
+	memory := rememberedAtFirst()
+	old := memory.Incidents[1]
+	at, prefix := old.Opened, netip.MustParsePrefix("10.1.0.0/24")
+	memory.Incidents = append(memory.Incidents, models.Incident{
+		ID: 11, Kind: models.KindFlowHole, Node: "spine1", Prefix: prefix, Began: at.Add(-time.Second), Opened: at, Steered: at.Add(time.Second),
+		Candidates: []models.Place{{Link: old.Link}, {Node: "leaf1", Prefix: prefix}}, Loss: 0.25, Interval: models.Interval{Low: 0.1, High: 0.5},
+		Flows:     []models.Flow{{Src: netip.MustParseAddrPort("[fd00:1::2]:9603"), Dst: netip.MustParseAddrPort("[fd00:2::2]:9602"), Protocol: 17}},
+		Testimony: models.Testimony{Hosts: "a", Copies: "b", Counters: "c", Rival: "d"},
+	})
+	memory.Watches = []models.Watch{{Host: "gpu1", Spans: []models.Span{{From: at, To: at.Add(time.Hour)}, {From: at.Add(2 * time.Hour)}}}}
+	memory.Horizon = models.Horizon{Forgotten: at, Alive: at.Add(3 * time.Hour)}
+	return memory
+}
+
+// rememberedAtFirst is what testdata/format1.db holds.
+func rememberedAtFirst() models.Memory {
 	leaf, spine, nic := models.Port{Node: "leaf1", Name: "eth1"}, models.Port{Node: "spine1", Name: "Ethernet1/1"}, models.Port{Node: "gpu1", Name: "rail0"}
 	opened := time.Date(2026, 12, 25, 3, 0, 0, 5, time.UTC)
 	return models.Memory{
@@ -73,13 +89,19 @@ func save(t *testing.T, path string) {
 }
 
 func TestMemoryComesBackWhole(t *testing.T) {
-	fresh, released := filepath.Join(t.TempDir(), "fresh.db"), filepath.Join(t.TempDir(), "format1.db")
+	fresh := filepath.Join(t.TempDir(), "fresh.db")
 	save(t, fresh)
-	data, err := os.ReadFile("testdata/format1.db")
-	must(t, errors.Join(err, os.WriteFile(released, data, 0o600)))
-	for _, path := range []string{fresh, released} {
-		if got, err := load(path); err != nil || !reflect.DeepEqual(got, remembered()) {
-			t.Errorf("%s: got %+v, %v", filepath.Base(path), got, err)
+	for source, want := range map[string]models.Memory{fresh: remembered(), "testdata/format1.db": rememberedAtFirst(), "testdata/format2.db": remembered()} {
+		path := filepath.Join(t.TempDir(), "weft.db")
+		data, err := os.ReadFile(source)
+		must(t, errors.Join(err, os.WriteFile(path, data, 0o600)))
+
+		// It must be the same once this release has written to it.
+		b := openBolt(t, path)
+		j, before, err := Open(t.Context(), b)
+		must(t, errors.Join(err, j.Flush(t.Context()), b.Close()))
+		if after, err := load(path); err != nil || !reflect.DeepEqual(before, want) || !reflect.DeepEqual(after, want) {
+			t.Errorf("%s: got %v and\n%+v\nthen\n%+v", source, err, before, after)
 		}
 	}
 }
@@ -116,7 +138,7 @@ func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
 		spoil func(path string)
 		want  string
 	}{
-		"newer":        {set(formatKey, "2"), "it has format 2"},
+		"newer":        {set(formatKey, "3"), "it has format 3"},
 		"a bad record": {set("host/gpu1", "{"), `record "host/gpu1"`},
 		"other text":   {func(path string) { must(t, os.WriteFile(path, []byte("mode: auto\n"), 0o600)) }, "not a Weft store"},
 		"cut short":    {func(path string) { must(t, os.Truncate(path, int64(2*page))) }, "damaged"},

@@ -76,8 +76,11 @@ func TestHealthyFabricIsLeftAlone(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		updates, copies := s.updates(), s.switchStatus("spine1").GetCopies()
 		time.Sleep(20 * time.Second) // past an audit
-		if s.updates() != updates || s.switchStatus("spine1").GetCopies() != copies {
-			s.Error("a healthy fabric was written to or mirrored")
+		if s.updates() != updates {
+			s.Error("a healthy fabric was written to")
+		}
+		if more := s.switchStatus("spine1").GetCopies() - copies; more == 0 || more > 20 {
+			s.Errorf("a spine sent %d copies, where rotation needs a few", more)
 		}
 		links, err := s.API.Links(s.Context(), nil)
 		s.must(err)

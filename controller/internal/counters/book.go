@@ -13,7 +13,8 @@ const (
 	// Readings of a port within sampleTime are parts of one sample.
 	sampleTime = 300 * time.Millisecond
 
-	// A link that goes down or comes up makes a few bad frames.
+	// A link that goes down or comes up makes a few bad frames, and drops what is
+	// sent to it meanwhile.
 	portSettling = 2 * time.Second
 
 	// heavyMarking is the share of packets marked by ECN that counts as congestion.
@@ -76,6 +77,8 @@ func (b *Book) Flipped(link fabric.LinkID, now time.Time) {
 
 // A Reading is what a port's counters have just shown.
 type Reading struct {
+	// Telling is clear for a first reading, which has nothing to be compared with.
+	Telling bool
 	// Discards is the share of its packets that the port's queues dropped.
 	Discards models.Share
 	// Errors is the number of bad frames that reached it.
@@ -89,11 +92,14 @@ func (b *Book) Read(link fabric.LinkID, totals *models.Counters, now time.Time) 
 	p := b.port(link)
 	last := p.totals
 	if p.totals = *totals; p.sampled.IsZero() || fell(&last, totals) {
-		p.before, p.sampled, p.received = *totals, now, now
+		p.before, p.sampled, p.received, p.span = *totals, now, now, 0
 		return r
 	}
 	if since := now.Sub(p.sampled); since > sampleTime {
 		p.before, p.sampled, p.span = last, now, since
+	} else if p.span == 0 {
+		p.before = *totals // the rest of the first sample
+		return r
 	}
 	if totals.InPackets > last.InPackets {
 		p.received = now
@@ -108,15 +114,19 @@ func (b *Book) Read(link fabric.LinkID, totals *models.Counters, now time.Time) 
 	if e := b.links[link]; e != nil {
 		e.drops.packets += totals.OutPackets - last.OutPackets
 	}
-	if quiet(&p.before, totals) || b.graph.IsDown(link) || now.Sub(p.flipped) < portSettling {
+	if r.Telling = true; quiet(&p.before, totals) {
+		return r
+	}
+	drops, marks := discards(totals)-discards(&p.before), totals.ECNMarks-p.before.ECNMarks
+	r.Discards = models.Share(drops) / models.Share(max(1, drops+p.sent))
+	if b.graph.IsDown(link) || now.Sub(p.flipped) < portSettling {
 		return r
 	}
 
 	if r.Errors = totals.InFCSErrors - last.InFCSErrors; r.Errors > 0 {
 		b.episodes(back).errors.rise(r.Errors, totals.InPackets-p.before.InPackets, p.sampled)
 	}
-	drops, marks := discards(totals)-discards(&p.before), totals.ECNMarks-p.before.ECNMarks
-	if r.Discards = models.Share(drops) / models.Share(max(1, drops+p.sent)); drops > 0 || p.sent > 0 && float64(marks) > heavyMarking*float64(p.sent) {
+	if drops > 0 || p.sent > 0 && float64(marks) > heavyMarking*float64(p.sent) {
 		e := b.episodes(link)
 		e.drops.rise(discards(totals)-discards(&last), totals.OutPackets-p.before.OutPackets, p.sampled)
 		e.marks += totals.ECNMarks - last.ECNMarks

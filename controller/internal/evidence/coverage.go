@@ -84,8 +84,8 @@ func (s *Lanes) gap(link fabric.LinkID, c covering) (models.GapKind, string) {
 		return models.GapNoAgent, fmt.Sprintf("no agent probes from %s; run weft-agent on %s with that interface", g.PortName(nic), host.Name)
 	case host.IsHost && len(g.Ports[nic].Routed) == 0:
 		return models.GapUnplaced, fmt.Sprintf("%s has no address that is routed to it; see weft status", g.PortName(nic))
-	case slices.ContainsFunc(s.across(link), func(l *lane) bool { return l.located() }):
-		return models.GapSilentAgent, "its lanes have fallen silent; see weft incidents for a stalled agent"
+	case host.IsHost && g.Ports[nic].Stalled || slices.ContainsFunc(s.across(link), func(l *lane) bool { return l.located() }):
+		return models.GapSilentAgent, "the agent that would probe it has stopped reporting; see weft incidents"
 	case host.IsHost && len(s.across(link)) == 0 && !slices.ContainsFunc(s.waiting, func(l *lane) bool { return l.src == nic }):
 		return models.GapNoPath, fmt.Sprintf("%s can reach no other NIC that has an agent", g.PortName(nic))
 	}

@@ -117,10 +117,15 @@ func (p *purse) pursue(lead locate.Lead) {
 		}
 	}
 	rivals := rivalShare * rate
-	if len(lead.Links) > 1 && !p.config.PathsOnly {
+	switch {
+	case len(lead.Links) == 1 || lead.Certain && p.config.PathsOnly:
+	case lead.Certain || p.config.PathsOnly:
 		rate -= p.give(latest, rate/2, 1, true)
+	default:
+		rate -= p.give(latest, rate, 1, true)
 	}
-	for _, link := range lead.Links {
+	for i := 0; i < len(lead.Links) && rate >= 1; i++ {
+		link := lead.Links[i]
 		lanes := slices.DeleteFunc(p.mayCross(link), func(l *lane) bool { return p.crosses(l, p.trouble.Opaque, fabric.NoLink) })
 		p.give(lanes, rate/models.Rate(len(lead.Links)), boostedPerLink, true)
 	}

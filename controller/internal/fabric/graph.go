@@ -61,6 +61,8 @@ type Port struct {
 	Addresses []netip.Prefix
 	Routed    []netip.Addr
 	Probing   bool
+	// Stalled is set while that agent does not report.
+	Stalled bool
 
 	// declared is the switch port that the config gives for a NIC.
 	declared models.Port

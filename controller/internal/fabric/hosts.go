@@ -96,3 +96,10 @@ func (g *Graph) Depart(node NodeID) {
 		g.Ports[id].Probing = false
 	}
 }
+
+// Stall records whether a host's agent has stopped reporting.
+func (g *Graph) Stall(node NodeID, stalled bool) {
+	for _, id := range g.Nodes[node].Ports {
+		g.Ports[id].Stalled = stalled
+	}
+}

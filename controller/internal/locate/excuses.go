@@ -150,12 +150,16 @@ func (l *Locator) reconsider(link fabric.LinkID, now time.Time) {
 	}
 }
 
-// excuse counts the discards at the port where a probe was last seen too, since
-// some switches copy a packet before they queue it.
+// queued reports whether a suspect's port can have discarded the probe. That goes for
+// the port where it was last seen too, since some switches copy before they queue.
+func (l *Loss) queued(s Suspect) bool {
+	return s.Scope == Queue || s.Scope == Wire && s.Link == l.LastSeen && l.Symptoms.Changed+l.Symptoms.Looped == 0
+}
+
 func (l *Locator) excuse(entry *loss) (excuse float64) {
 	near := func(t time.Time) bool { return entry.Time.Sub(t).Abs() < congestionSpan }
 	for _, s := range entry.Suspects {
-		if s.Scope != Queue && (s.Scope != Wire || s.Link != entry.LastSeen) {
+		if !entry.queued(s) {
 			continue
 		}
 		q := l.queue(s.Link)
@@ -178,13 +182,41 @@ func (l *Locator) Contested(lost Loss, known Cause) bool {
 	})
 }
 
-// Counted reports whether each port that could have discarded a probe has been
-// read since, or has had the time to be.
-func (l *Locator) Counted(entry Loss, now time.Time) bool {
-	return now.Sub(entry.Time) > congestionSpan || !slices.ContainsFunc(entry.Suspects, func(s Suspect) bool {
-		if s.Scope != Queue && (s.Scope != Wire || s.Link != entry.LastSeen) {
-			return false
+// read reports whether a port's counters have been read since a time, or have had
+// their chance to be.
+func (l *Locator) read(link fabric.LinkID, since, now time.Time) bool {
+	return now.Sub(since) > congestionSpan || l.queue(link).read.Sub(since) > 5*instant
+}
+
+// Counted reports whether that goes for each port that could have discarded a probe.
+func (l *Locator) Counted(lost Loss, now time.Time) bool {
+	return !slices.ContainsFunc(lost.Suspects, func(s Suspect) bool { return lost.queued(s) && !l.read(s.Link, lost.Time, now) })
+}
+
+// mostlyCounted reports whether the ports that could have discarded most of some
+// losses have been read since a few of those. A queue that went on dropping would
+// have shown by then.
+func (l *Locator) mostlyCounted(marks []mark, now time.Time) bool {
+	const few = 4
+	type tally struct{ counted, uncounted int }
+	ports := map[fabric.LinkID]tally{}
+	for _, m := range marks {
+		for _, s := range m.Suspects {
+			if t := ports[s.Link]; m.queued(s) && l.read(s.Link, m.Time, now) {
+				ports[s.Link] = tally{t.counted + 1, t.uncounted}
+			} else if m.queued(s) {
+				ports[s.Link] = tally{t.counted, t.uncounted + 1}
+			}
 		}
-		return l.queue(s.Link).read.Sub(entry.Time) < 5*instant
-	})
+	}
+	doubtful := 0
+	for _, m := range marks {
+		if slices.ContainsFunc(m.Suspects, func(s Suspect) bool {
+			t := ports[s.Link]
+			return m.queued(s) && t.counted < min(few, t.uncounted) && !l.read(s.Link, m.Time, now)
+		}) {
+			doubtful++
+		}
+	}
+	return 3*doubtful <= len(marks)
 }

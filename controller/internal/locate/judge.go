@@ -103,7 +103,7 @@ func (l *Locator) Judge(now time.Time, threshold float64) Judgement {
 			j.Ties = append(j.Ties, *w.tie)
 		}
 	}
-	j.Leads = l.leads(now)
+	j.Leads = l.leads(now, threshold)
 	return j
 }
 
@@ -194,14 +194,10 @@ func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
 		return false
 	}
 
-	const enough = 4
-	var recovered, counted, left int
+	var recovered, left int
 	for _, m := range own {
 		if l.lanes.Recovered(m.Lane, m.Seq) {
 			recovered++
-		}
-		if counted < enough && l.Counted(m.Loss, now) {
-			counted++
 		}
 		if w.Scope == Wire && m.LastSeen == w.Link {
 			left++
@@ -209,7 +205,7 @@ func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
 	}
 	// No queue drops every probe, and copies show these leaving it.
 	blackHole := 10*recovered < len(own) && left > 0
-	if !blackHole && counted < min(enough, (len(own)+1)/2) {
+	if !blackHole && !l.mostlyCounted(own, now) {
 		return false
 	}
 	census := l.lanes.Census(w.Cause, first.Time)

@@ -22,7 +22,7 @@ const (
 	closeOdds = 2.5
 
 	// maxLeads and maxLeadLinks bound what is pursued at once.
-	maxLeads     = 32
+	maxLeads     = 16
 	maxLeadLinks = 8
 )
 
@@ -34,16 +34,18 @@ type Lead struct {
 	Links []fabric.LinkID
 	// Switches may be too, until enough probes have passed them by other links.
 	Switches []fabric.NodeID
-	// Likely is clear while chance is still a fair explanation. The question is
-	// then whether anything is wrong, and not yet where.
+	// Likely is clear while chance is still the best guess. The question is then
+	// whether anything is wrong, and not yet where.
 	Likely bool
+	// Certain is set once a verdict is near.
+	Certain bool
 	// Loss is a rough rate, for a likely lead.
 	Loss models.Share
 }
 
 // Equal reports whether two leads call for the same probes.
 func (a Lead) Equal(b Lead) bool {
-	return a.Lane == b.Lane && a.Likely == b.Likely && a.Loss == b.Loss && slices.Equal(a.Links, b.Links) && slices.Equal(a.Switches, b.Switches)
+	return a.Lane == b.Lane && a.Likely == b.Likely && a.Certain == b.Certain && a.Loss == b.Loss && slices.Equal(a.Links, b.Links) && slices.Equal(a.Switches, b.Switches)
 }
 
 func (w *watch) isLikely() bool { return w.fit.Lost > 1.5 && w.urgency > likely }
@@ -61,7 +63,7 @@ func (w *watch) rank(now time.Time) int {
 	}
 }
 
-func (l *Locator) leads(now time.Time) (leads []Lead) {
+func (l *Locator) leads(now time.Time, threshold float64) (leads []Lead) {
 	l.active = slices.DeleteFunc(l.active, func(w *watch) bool {
 		if len(w.marks) > 0 && w.stale() {
 			l.refit(w)
@@ -78,7 +80,7 @@ func (l *Locator) leads(now time.Time) (leads []Lead) {
 		fresh := func(m mark) bool { return m.pass != l.pass }
 		if latest := own[len(own)-1]; fresh(latest) && (latest.Known == 0 || w.urgency > margin) {
 			rank := w.rank(now)
-			ranked[rank] = append(ranked[rank], w.lead(latest))
+			ranked[rank] = append(ranked[rank], w.lead(latest, threshold))
 			for _, m := range own {
 				m.pass = l.pass
 			}
@@ -88,8 +90,8 @@ func (l *Locator) leads(now time.Time) (leads []Lead) {
 	return leads[:min(len(leads), maxLeads)]
 }
 
-func (w *watch) lead(latest mark) Lead {
-	lead := Lead{Lane: latest.Lane, Likely: w.isLikely()}
+func (w *watch) lead(latest mark, threshold float64) Lead {
+	lead := Lead{Lane: latest.Lane, Likely: w.isLikely(), Certain: w.fit.Gain > threshold-margin}
 	if !lead.Likely {
 		return lead
 	}
@@ -99,7 +101,7 @@ func (w *watch) lead(latest mark) Lead {
 		case other == w:
 		case other.Scope == Switch:
 			// Passes since its fit have cost it about its rate each.
-			if other.fit.Gain-float64(other.passed-other.fitted)*other.fit.Rate > w.fit.Gain-margin && len(lead.Switches) < 2 {
+			if lead.Certain && other.fit.Gain-float64(other.passed-other.fitted)*other.fit.Rate > w.fit.Gain-margin && len(lead.Switches) < 2 {
 				lead.Switches = append(lead.Switches, other.Node)
 			}
 		case other.isActive && len(lead.Links) < maxLeadLinks:

@@ -54,18 +54,25 @@ type Figure struct {
 type experiment struct {
 	name   string
 	adjust func(*controller.Config)
-	// run does the part of the work that falls to the i'th ward.
-	run func(ctx context.Context, w *ward, i int)
+	run    work
 	score
 }
+
+// work does the part of an experiment that falls to the i'th ward.
+type work func(ctx context.Context, w *ward, i int)
 
 func part(total, i int) int { return (total + i) / wards }
 
 // Run returns the figures, in the order in which to show them.
 func Run(ctx context.Context, o Options) ([]Figure, error) {
-	mixed := func(ctx context.Context, w *ward, i int) { w.treat(ctx, part(o.Faults, i), atOnce, w.anyFault) }
-	timed := func(ctx context.Context, w *ward, i int) {
-		w.treat(ctx, part(o.Timed, i), 1, func() *ailment { return w.silent(0.001) })
+	mixed := func(count int) work {
+		return func(ctx context.Context, w *ward, i int) { w.treat(ctx, part(count, i), atOnce, w.anyFault) }
+	}
+	timed := func(count int) work {
+		return func(ctx context.Context, w *ward, i int) {
+			w.aftermath = time.Second
+			w.treat(ctx, part(count, i), 1, func() *ailment { return w.silent(0.001) })
+		}
 	}
 	ladder := func(ctx context.Context, w *ward, i int) {
 		first := 0
@@ -77,12 +84,12 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 	pathsOnly := func(c *controller.Config) { c.PathsOnly = true }
 	all := []*experiment{
 		{name: "healthy", run: func(ctx context.Context, w *ward, _ int) { w.idle(ctx, o.LinkDays/wards) }},
-		{name: "mixed faults", run: mixed},
-		{name: "0.1% loss", run: timed},
+		{name: "mixed faults", run: mixed(o.Faults)},
+		{name: "0.1% loss", run: timed(o.Timed)},
 		{name: "decades", run: ladder},
-		{name: "mixed faults, no mirroring", run: mixed, adjust: pathsOnly},
-		{name: "0.1% loss, no mirroring", run: timed, adjust: pathsOnly},
-		{name: "0.1% loss, one burst for the fabric", run: timed, adjust: func(c *controller.Config) { c.BurstShare = 0 }},
+		{name: "mixed faults, no mirroring", run: mixed((o.Faults + 1) / 2), adjust: pathsOnly},
+		{name: "0.1% loss, no mirroring", run: timed((o.Timed + 1) / 2), adjust: pathsOnly},
+		{name: "0.1% loss, one burst for the fabric", run: timed((o.Timed + 1) / 2), adjust: func(c *controller.Config) { c.BurstShare = 0 }},
 	}
 	if err := conduct(ctx, o, all); err != nil {
 		return nil, err

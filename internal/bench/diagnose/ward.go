@@ -15,10 +15,8 @@ const (
 	// warmUp lets the lanes show their paths.
 	warmUp = 30 * time.Second
 
-	// A fault that is not named within deadline is missed. One that is stays for
-	// aftermath, in which its kind may settle and other places may be blamed for it.
-	deadline  = 180 * time.Second
-	aftermath = 10 * time.Second
+	// A fault that is not named within deadline is missed.
+	deadline = 180 * time.Second
 
 	// A verdict on a fault that has just ended is still right.
 	afterglow = 10 * time.Second
@@ -34,6 +32,9 @@ type ward struct {
 	// queues are the links that leave a switch.
 	trunks, queues []*sim.Link
 	agenda         []appointment
+	// A fault that is named stays for aftermath, in which its kind may settle and other
+	// places may be blamed for it.
+	aftermath time.Duration
 
 	// faults are to be found. noise is as true, and is not scored.
 	faults, noise []*ailment
@@ -77,7 +78,7 @@ func (s *score) add(more score) {
 }
 
 func newWard(config sim.Config) *ward {
-	w := &ward{Fabric: sim.New(config), rand: rand.New(rand.NewPCG(config.Seed, 1)), open: map[uint64]bool{}, judged: map[verdict]bool{}}
+	w := &ward{Fabric: sim.New(config), rand: rand.New(rand.NewPCG(config.Seed, 1)), open: map[uint64]bool{}, judged: map[verdict]bool{}, aftermath: 10 * time.Second}
 	for _, link := range w.Links {
 		if link.IsTrunk() {
 			w.trunks = append(w.trunks, link)
@@ -233,7 +234,7 @@ func (w *ward) follow(a *ailment) {
 	if a.link != nil && a.steered == 0 && !a.link.Carries() {
 		a.steered = w.Now()
 	}
-	if a.named() && w.Now()-a.found < aftermath || !a.named() && w.Now()-a.began < deadline {
+	if a.named() && w.Now()-a.found < w.aftermath || !a.named() && w.Now()-a.began < deadline {
 		return
 	}
 	incidents := w.Core.Incidents()
