@@ -67,7 +67,7 @@ func Defaults() Config {
 	return Config{
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
-		Rate:   100, Burst: 2000, BurstShare: 0.1, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
+		Rate:   100, Burst: 2000, BurstShare: 0.2, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
 	}
 }
 

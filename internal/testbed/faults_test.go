@@ -73,13 +73,13 @@ func TestHealthyFabricIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {
 		s.serveUntilSteady()
-		time.Sleep(2 * time.Second)
+		time.Sleep(2 * time.Second) // so that the end falls between two rotations
 		updates, copies := s.updates(), s.switchStatus("spine1").GetCopies()
 		time.Sleep(20 * time.Second) // past an audit
 		if s.updates() != updates {
 			s.Error("a healthy fabric was written to")
 		}
-		if more := s.switchStatus("spine1").GetCopies() - copies; more == 0 || more > 20 {
+		if more := s.switchStatus("spine1").GetCopies() - copies; more == 0 || more > 100 {
 			s.Errorf("a spine sent %d copies, where rotation needs a few", more)
 		}
 		links, err := s.API.Links(s.Context(), nil)

@@ -152,13 +152,23 @@ func onset(cause Cause, terms []term) (start int) {
 		return 0
 	}
 	const step = 4
+	var top term
+	for _, t := range terms {
+		top = term{lost: max(top.lost, t.lost), odds: max(top.odds, t.odds)}
+	}
 	best := math.Inf(-1)
 	for rate := cause.Least; ; rate = min(step*rate, 0.9) {
 		sum, survival := -math.Log(rate), math.Log1p(-rate)
-		for i, t := range slices.Backward(terms) {
-			sum += t.lost * math.Log1p(rate*t.odds)
+		ceiling, odds, weight := top.lost*math.Log1p(rate*top.odds), 0.0, 0.0
+		for i := len(terms) - 1; i >= 0; i-- {
+			if terms[i].odds != odds { // most are alike
+				odds, weight = terms[i].odds, math.Log1p(rate*terms[i].odds)
+			}
+			sum += terms[i].lost * weight
 			if score := sum + cause.Marks[i].Passed*survival; score > best {
 				best, start = score, i
+			} else if score+float64(i)*ceiling < best {
+				break
 			}
 		}
 		if rate >= 0.9 {

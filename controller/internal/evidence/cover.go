@@ -59,6 +59,17 @@ func (c covering) want(link fabric.LinkID) int {
 	return len(c.twins(link))
 }
 
+// worth counts the links that a path would bring one lane nearer to being covered.
+func (c covering) worth(path []fabric.LinkID) (worth int) {
+	for _, link := range path {
+		twins := c.twins(link)
+		if len(c[link]) == 0 || len(twins) > 0 && !slices.ContainsFunc(twins, func(twin fabric.LinkID) bool { return slices.Contains(path, twin) }) {
+			worth++
+		}
+	}
+	return worth
+}
+
 // settled reports whether the mesh has had its chance to show its paths.
 func (s *Lanes) settled(now time.Time) bool {
 	if len(s.all) == 0 || now.Sub(s.lastSpread) < learningTime {
@@ -79,7 +90,7 @@ func (s *Lanes) Cover(now time.Time) (changed bool) {
 	for _, l := range s.all {
 		switch {
 		case l.role == cover:
-			pinned[l] = s.plan(l)
+			pinned[l] = s.plan(l.route)
 			c.add(pinned[l])
 		case l.role == mesh && l.id != 0 && l.located() && !s.crosses(l, s.trouble.Opaque, fabric.NoLink):
 			c.add(l.links(s.graph, s.routes))
@@ -96,7 +107,7 @@ func (s *Lanes) Cover(now time.Time) (changed bool) {
 				break
 			}
 			l := s.all[len(s.all)-1]
-			pinned[l] = s.plan(l)
+			pinned[l] = s.plan(l.route)
 			c.add(pinned[l])
 		}
 	}
@@ -131,6 +142,7 @@ func (s *Lanes) coverRoute(c covering, link fabric.LinkID, turn int) (route, boo
 		for _, faults := range []map[fabric.LinkID]bool{s.trouble.Faulty, s.trouble.Opaque} {
 			r, ok := search{
 				Lanes: s, turn: turn, wanted: func(l fabric.LinkID) bool { return c.want(l) > 0 && !slices.Contains(twins, l) },
+				worth: func(r route) int { return c.worth(s.plan(r)) },
 				barred: func(l fabric.LinkID) bool {
 					return faults[l] || slices.Contains(shunned, l) || slices.Contains(avoidable, l)
 				},

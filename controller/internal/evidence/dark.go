@@ -184,7 +184,9 @@ func (s *Lanes) Holes(now time.Time) (holes []Hole, inquiries []Trial) {
 			inquiries = append(inquiries, inquiry)
 		}
 		// Lanes that are still to be placed may end at the same switch.
-		open = open || slices.ContainsFunc(unplaced, func(l *lane) bool { return slices.Contains(s.copiersOf(l), copier{node: next, share: 1}) })
+		open = open || slices.ContainsFunc(unplaced, func(l *lane) bool {
+			return slices.ContainsFunc(l.path, func(h hop) bool { return h.link != fabric.NoLink && s.graph.To(h.link) == next })
+		})
 		if hole, ok := s.hole(group, []locate.Cause{cause}); ok && age > darkTime && (!open || age > darkPatience) {
 			hole.Mirrored, hole.Confidence = true, models.Share(-math.Expm1(-group[0].dark.certainty))
 			holes = append(holes, hole)

@@ -169,20 +169,17 @@ func (p *purse) give(lanes []*lane, rate models.Rate, most int, colour bool) (gi
 	for i := range count {
 		l := lanes[i*len(lanes)/count]
 		share := min((rate-given)/models.Rate(count-i), p.left)
-		for _, h := range l.path {
-			if h.link != fabric.NoLink {
-				share = min(share, p.config.LinkBurst-p.rates.byLink[h.link])
-			}
+		links := l.links(p.graph, p.routes)
+		for _, link := range links {
+			share = min(share, p.config.LinkBurst-p.rates.byLink[link])
 		}
 		wasBoosted := l.suspected || l.boost > 0
 		share = p.colour(l, max(0, share), colour && !p.config.PathsOnly)
 		if l.boost += share; !wasBoosted && (l.suspected || l.boost > 0) {
 			p.rates.boosted = append(p.rates.boosted, l)
 		}
-		for _, h := range l.path {
-			if h.link != fabric.NoLink {
-				p.rates.byLink[h.link] += share
-			}
+		for _, link := range links {
+			p.rates.byLink[link] += share
 		}
 		given, p.left = given+share, p.left-share
 	}

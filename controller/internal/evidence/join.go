@@ -12,9 +12,14 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// loopHops is how many more hops than its path has a probe must have made to be
-// going round, and not merely a long way.
-const loopHops = 4
+const (
+	// loopHops is how many more hops than its path has a probe must have made to be
+	// going round, and not merely a long way.
+	loopHops = 4
+
+	// obedience is ample time for a plan to reach an agent.
+	obedience = time.Second
+)
 
 // A Sample is a copy of a probe, read.
 type Sample struct {
@@ -203,7 +208,8 @@ func (l *lane) count(tally *models.Tally, now time.Time) {
 // loss works out what can have befallen one probe.
 func (s *Lanes) loss(l *lane, lost models.Loss, seen sighting, now time.Time) locate.Loss {
 	loss := locate.Loss{Time: now.Add(-lost.Age), Lane: l.id, Seq: lost.Seq, LastSeen: fabric.NoLink}
-	coloured := seen != (sighting{}) || lost.Seq >= l.colouredFrom
+	// A lane that dies before the first switch never shows that it is coloured.
+	coloured := seen != (sighting{}) || lost.Seq >= l.colouredFrom || l.told.Coloured && loss.Time.Sub(l.colouredAt) > obedience
 	count := func(is bool) uint64 {
 		if is {
 			return 1

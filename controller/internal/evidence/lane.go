@@ -90,7 +90,9 @@ type lane struct {
 	removed         bool
 
 	// learning is set while the lane is coloured to show its path.
-	learning    bool
+	learning bool
+	// homing is set if its last path was a detour.
+	homing      bool
 	base, boost models.Rate
 	suspected   bool
 	told        models.Lane // what its hosts last heard
@@ -120,7 +122,7 @@ func lastHop(hops uint64) int { return max(0, bits.Len64(hops)-1) }
 func (l *lane) start(id models.LaneID, g *fabric.Graph, routes *steer.Routes, now time.Time) {
 	leaf := g.To(l.dst)
 	*l = lane{
-		id: id, route: l.route, base: l.base, receiver: g.From(l.dst), leaf: g.Nodes[leaf].Leaf, prefix: g.PrefixOf(leaf, l.flow.Dst.Addr()),
+		id: id, route: l.route, base: l.base, homing: l.homing, receiver: g.From(l.dst), leaf: g.Nodes[leaf].Leaf, prefix: g.PrefixOf(leaf, l.flow.Dst.Addr()),
 		started: now, tallied: now, colouredFrom: math.MaxUint64, strayed: fabric.NoNode,
 	}
 	l.unknown = routes.Distance(g.To(l.src), l.leaf)

@@ -190,6 +190,7 @@ func (s *Lanes) stop(l *lane) {
 		s.benighted = append(s.benighted, l.id)
 	}
 	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.suspected
+	l.homing = l.located() && slices.ContainsFunc(l.path, func(h hop) bool { return h.diverted })
 	l.id, l.dark, s.waiting = 0, nil, append(s.waiting, l)
 }
 
@@ -225,7 +226,7 @@ func (s *Lanes) Resume(now time.Time) {
 			return true
 		}
 		learning := s.graph.To(l.src) != s.graph.To(l.dst)
-		if learning && !mirror.admit(s.copiersBetween(l.pair), s.learningRate()) {
+		if learning && !mirror.admit(s.likelyCopiers(l), s.learningRate()) {
 			return false
 		}
 		l.start(s.running.add(l), s.graph, s.routes, now)

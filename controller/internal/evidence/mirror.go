@@ -31,10 +31,18 @@ type copier struct {
 	share models.Rate
 }
 
-// copiersBetween spreads a lane whose path is unknown as ECMP would.
-func (s *Lanes) copiersBetween(p pair) []copier {
+// likelyCopiers follows a lane's pins, or else spreads it as ECMP would. Lanes that
+// a drain had diverted may all go back to one switch, so they count in full at each.
+func (s *Lanes) likelyCopiers(l *lane) []copier {
 	g := s.graph
-	ends := [2]fabric.NodeID{g.To(p.src), g.To(p.dst)}
+	ends := [2]fabric.NodeID{g.To(l.src), g.To(l.dst)}
+	if l.pins != nil {
+		copiers := []copier{{node: ends[0], share: 1}}
+		for _, link := range l.pins {
+			copiers = append(copiers, copier{node: g.To(link), share: 1})
+		}
+		return copiers
+	}
 	if s.copiers[ends] == nil {
 		copiers := []copier{{node: ends[0], share: 1}}
 		for i := 0; i < len(copiers); i++ { //nolint:intrange // copiers grows on the way
@@ -49,16 +57,24 @@ func (s *Lanes) copiersBetween(p pair) []copier {
 		}
 		s.copiers[ends] = copiers
 	}
-	return s.copiers[ends]
+	if !l.homing {
+		return s.copiers[ends]
+	}
+	copiers := slices.Clone(s.copiers[ends])
+	for i := range copiers {
+		copiers[i].share = 1
+	}
+	return copiers
 }
 
+// copiersOf charges a lane in full to every switch that it may pass, since one lane's
+// burst goes one way.
 func (s *Lanes) copiersOf(l *lane) []copier {
-	if !l.located() {
-		return s.copiersBetween(l.pair)
-	}
-	copiers := make([]copier, len(l.path)-1)
-	for i, h := range l.path[1:] {
-		copiers[i] = copier{node: s.graph.From(h.link), share: 1}
+	var copiers []copier
+	for _, link := range l.links(s.graph, s.routes)[1:] {
+		if c := (copier{node: s.graph.From(link), share: 1}); !slices.Contains(copiers, c) {
+			copiers = append(copiers, c)
+		}
 	}
 	return copiers
 }
@@ -73,7 +89,7 @@ func (s *Lanes) mirrorLoad() *mirror {
 	m := &mirror{limit: mirrorShare * s.config.MirrorRate, total: make([]models.Rate, len(s.graph.Switches))}
 	for _, l := range s.unlocated {
 		if l.id != 0 && l.learning {
-			m.charge(s.copiersBetween(l.pair), s.learningRate())
+			m.charge(s.likelyCopiers(l), s.learningRate())
 		}
 	}
 	m.learning = slices.Clone(m.total)

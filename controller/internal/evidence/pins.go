@@ -61,7 +61,7 @@ func (s *Lanes) Pin(trouble Trouble) {
 
 	s.removeIf(func(l *lane) bool {
 		if l.role == cover {
-			return slices.ContainsFunc(s.plan(l), func(link fabric.LinkID) bool { return trouble.Closed[link] || trouble.Opaque[link] })
+			return slices.ContainsFunc(s.plan(l.route), func(link fabric.LinkID) bool { return trouble.Closed[link] || trouble.Opaque[link] })
 		}
 		i := slices.IndexFunc(wanted, func(r route) bool {
 			return l.role >= trial && r.role == l.role && r.pair == l.pair && r.target == l.target && slices.Equal(r.pins, l.pins) &&
@@ -132,8 +132,8 @@ func (s *Lanes) wayAcross(by search, target fabric.LinkID, shunned []fabric.Link
 }
 
 // plan returns the links that a pinned lane is meant to cross, from NIC to NIC.
-func (s *Lanes) plan(l *lane) []fabric.LinkID {
-	return slices.Concat([]fabric.LinkID{l.src}, l.pins, []fabric.LinkID{s.graph.Reverse(l.dst)})
+func (s *Lanes) plan(r route) []fabric.LinkID {
+	return slices.Concat([]fabric.LinkID{r.src}, r.pins, []fabric.LinkID{s.graph.Reverse(r.dst)})
 }
 
 func (s *Lanes) pinLoad() []int {

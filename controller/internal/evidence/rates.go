@@ -21,6 +21,8 @@ const (
 type rates struct {
 	unbalanced bool
 	balanced   time.Time
+	// renewed counts the lanes that have found a new path since then.
+	renewed int
 	// steady is the sum over all lanes.
 	steady models.Rate
 
@@ -39,8 +41,12 @@ func (s *Lanes) settle(l *lane) {
 	if l.base == 0 {
 		l.base, s.rates.unbalanced = s.slowest(), s.rates.unbalanced || l.role != scout
 	}
+	if l.role != scout {
+		s.rates.renewed++
+		s.rates.unbalanced = s.rates.unbalanced || float64(s.rates.renewed) > tolerance*float64(len(s.all))
+	}
 	l.learning, s.changed = false, append(s.changed, l)
-	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.role >= trial
+	s.rates.refocus = s.rates.refocus || l.boost > 0 || l.suspected || l.role >= trial
 	if l.located() {
 		s.relieve(l)
 	}
@@ -82,7 +88,7 @@ func (s *Lanes) balance(now time.Time) {
 	if since := now.Sub(r.balanced); since < balanceInterval || !r.unbalanced && since < refitInterval {
 		return
 	}
-	r.unbalanced, r.balanced = false, now
+	r.unbalanced, r.balanced, r.renewed = false, now, 0
 
 	known := make([]*lane, 0, len(s.all))
 	wanted := make([]models.Rate, 0, len(s.all))

@@ -14,7 +14,8 @@ import (
 // hashed lanes keep moving to new source ports.
 
 const (
-	// In each rotationInterval, a leaf replaces this many scouts and mesh lanes.
+	// In each rotationInterval, a leaf replaces this many scouts and mesh lanes, or more
+	// of the latter if it has no scouts.
 	rotationInterval = 5 * time.Second
 	scoutsPerTurn    = 8
 	meshPerTurn      = 2
@@ -109,11 +110,12 @@ func (s *Lanes) planScouts() {
 // sendScouts goes on with each leaf's tour, as far as it may have scouts out.
 func (s *Lanes) sendScouts() {
 	g := s.graph
-	out, total := map[leafPrefix]int{}, map[fabric.NodeID]int{}
+	out, total := map[leafPrefix][]pair{}, map[fabric.NodeID]int{}
 	for _, l := range s.all {
 		if l.role == scout {
-			out[leafPrefix{g.To(l.src), s.prefixOf(l.route)}]++
-			total[g.To(l.src)]++
+			at := leafPrefix{g.To(l.src), s.prefixOf(l.route)}
+			out[at] = append(out[at], l.pair)
+			total[at.leaf]++
 		}
 	}
 	for _, leaf := range g.Leaves {
@@ -121,17 +123,32 @@ func (s *Lanes) sendScouts() {
 		for i := 0; tour != nil && i < len(tour.prefixes) && total[leaf]+tour.each <= maxScouts; i++ {
 			d := tour.prefixes[tour.next%len(tour.prefixes)]
 			tour.next++
-			for range tour.each - out[leafPrefix{leaf, d.prefix}] {
-				tour.turn++
-				// The turns of senders, receivers and ports must not keep in step.
-				round := tour.turn / len(tour.senders)
-				p := pair{tour.senders[tour.turn%len(tour.senders)], d.nics[(tour.turn+2*round+int(leaf))%len(d.nics)]}
+			others := out[leafPrefix{leaf, d.prefix}]
+			for range tour.each - len(others) {
+				p := tour.pair(d, others, int(leaf))
 				if flow, ok := s.freeFlow(s.addressesOf(p, d.prefix), tour.turn+tour.turn/hashedPorts, 0, hashedPorts); ok && s.joins(p) {
 					s.add(route{pair: p, role: scout, flow: flow, target: fabric.NoLink})
+					others = append(others, p)
 					total[leaf]++
 				}
 			}
 		}
+	}
+}
+
+// pair takes the next NICs in turn, but not those of the last scout to the same prefix.
+func (t *scouting) pair(d destination, others []pair, offset int) pair {
+	t.turn++
+	next := func(nics []fabric.LinkID, turn int, taken func(pair) fabric.LinkID) fabric.LinkID {
+		if len(others) > 0 && nics[turn%len(nics)] == taken(others[len(others)-1]) {
+			turn++
+		}
+		return nics[turn%len(nics)]
+	}
+	// The turns of senders and receivers must not keep in step.
+	return pair{
+		src: next(t.senders, t.turn, func(p pair) fabric.LinkID { return p.src }),
+		dst: next(d.nics, t.turn+t.turn/len(t.senders)+offset, func(p pair) fabric.LinkID { return p.dst }),
 	}
 }
 
@@ -149,7 +166,7 @@ func (s *Lanes) Rotate(now time.Time) {
 	s.all = slices.DeleteFunc(s.all, func(l *lane) bool {
 		leaf := s.graph.To(l.src)
 		switch {
-		case l.role == mesh && meshed[leaf] < meshPerTurn && idle(l) && s.spare(l):
+		case l.role == mesh && meshed[leaf] < s.meshTurn(leaf) && idle(l) && s.spare(l):
 			meshed[leaf]++
 			renewed = append(renewed, l)
 		case l.role == scout && scouts[leaf] < scoutsPerTurn && idle(l):
@@ -178,6 +195,13 @@ func (s *Lanes) Rotate(now time.Time) {
 			s.stop(l)
 		}
 	}
+}
+
+func (s *Lanes) meshTurn(leaf fabric.NodeID) int {
+	if tour := s.scouting[leaf]; tour == nil || len(tour.prefixes) == 0 {
+		return scoutsPerTurn
+	}
+	return meshPerTurn
 }
 
 // spare reports whether a mesh lane's links would be watched as well without it.

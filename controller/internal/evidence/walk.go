@@ -7,8 +7,8 @@ import (
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 )
 
-// maxDestinations bounds the leaves that a search for a way across a link tries.
-const maxDestinations = 8
+// maxWays is the number from which a search for a way across a link chooses.
+const maxWays = 8
 
 // A search looks for a way from NIC to NIC across a link between switches, along
 // shortest paths.
@@ -17,15 +17,17 @@ type search struct {
 	// turn varies the choices that are otherwise equal.
 	turn   int
 	barred func(fabric.LinkID) bool
-	// wanted links are taken where there is a choice. It may be nil.
+	// Wanted links are taken where there is a choice, and of several ways the one with
+	// the most worth. Both are nil if any way will do.
 	wanted func(fabric.LinkID) bool
+	worth  func(route) int
 	// prefix, unless zero, must hold the receiver's address.
 	prefix netip.Prefix
 	// ends, unless nil, are the only NICs that will do.
 	ends *pair
 }
 
-// across returns the way with the most wanted links.
+// across returns the best way that it finds.
 func (s search) across(target fabric.LinkID) (best route, found bool) {
 	g := s.graph
 	if !g.IsTrunk(target) || s.trouble.Closed[target] {
@@ -42,19 +44,20 @@ func (s search) across(target fabric.LinkID) (best route, found bool) {
 		}
 	}
 	most, tried := -1, 0
-	for _, leaf := range shuffled(leaves, s.turn+int(target)) {
-		r, ok := walk{search: s, leaf: leaf, visited: map[fabric.NodeID]bool{}}.across(target)
-		if !ok {
-			continue
-		}
-		if s.wanted == nil {
+	leaves = shuffled(leaves, s.turn+int(target))
+	for i := 0; i < len(leaves) || most >= 0 && tried < maxWays && i < 4*maxWays; i++ {
+		r, ok := walk{search: s, leaf: leaves[i%len(leaves)], visited: map[fabric.NodeID]bool{}}.across(target)
+		switch s.turn++; {
+		case !ok:
+		case s.worth == nil:
 			return r, true
-		}
-		if score := len(slices.DeleteFunc(slices.Clone(r.pins), func(link fabric.LinkID) bool { return !s.wanted(link) })); score > most {
-			best, most = r, score
-		}
-		if tried++; tried == maxDestinations || most == len(r.pins) {
-			break
+		default:
+			if worth := s.worth(r); worth > most {
+				best, most = r, worth
+			}
+			if tried++; tried == maxWays {
+				return best, true
+			}
 		}
 	}
 	return best, most >= 0

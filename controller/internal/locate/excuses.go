@@ -19,7 +19,7 @@ const (
 
 	// settled is the number of crossings after which the fabric's own losses weigh
 	// as much in the background as leastBackground does.
-	settled = 1e6
+	settled = 2e5
 
 	// congestionSpan is how far a port's discards excuse losses, in either
 	// direction of time. Counters are read about once a second.
@@ -134,15 +134,17 @@ func (l *Locator) Excuses(link fabric.LinkID, loss models.Share, now time.Time) 
 
 func (l *Locator) reconsider(link fabric.LinkID, now time.Time) {
 	pardoned := false
-	for _, m := range slices.Backward(l.watch(Cause{Scope: Wire, Link: link}).marks) {
-		if now.Sub(m.Time) > congestionSpan {
-			break
-		}
-		m.excuse = max(m.excuse, l.excuse(m.loss))
-		m.gone = l.chance(m.loss) > pardon
-		pardoned = pardoned || m.gone
-		for _, w := range m.watches {
-			l.soil(w)
+	for _, scope := range []Scope{Queue, Wire} {
+		for _, m := range slices.Backward(l.watch(Cause{Scope: scope, Link: link}).marks) {
+			if now.Sub(m.Time) > congestionSpan {
+				break
+			}
+			m.excuse = max(m.excuse, l.excuse(m.loss))
+			m.gone = l.chance(m.loss) > pardon
+			pardoned = pardoned || m.gone
+			for _, w := range m.watches {
+				l.soil(w)
+			}
 		}
 	}
 	if pardoned {

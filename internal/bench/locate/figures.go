@@ -18,7 +18,9 @@ type Figures struct {
 	// and VsOneSetting over that of the best held to one setting.
 	VsBestTuned, VsOneSetting []float64
 	// MeanVsOneSetting compares the means of F1 over the ranges.
-	MeanVsOneSetting float64
+	// MeanVsQuietSetting allows only the settings that, like Weft, name nothing where
+	// there is no fault.
+	MeanVsOneSetting, MeanVsQuietSetting float64
 	// AtEdge counts the chosen settings that lie at the edge of their grid.
 	AtEdge                             int
 	FaultFreeTrials, FaultFreeSuspects int
@@ -44,13 +46,18 @@ type Tuning struct {
 
 func (f *Figures) compare(methods []baseline, sheets []sheet) {
 	bestTuned, bestHeld := make([]float64, len(sheets)), make([]float64, len(sheets))
-	var bestSum, weftSum float64
+	var bestSum, quietSum, weftSum float64
 	for m, b := range methods {
 		sum := func(setting int) (sum float64) {
 			for _, s := range sheets {
 				sum += s.baselines[m][setting].f1()
 			}
 			return sum
+		}
+		for setting := range b.settings() {
+			if !slices.ContainsFunc(sheets, func(s sheet) bool { return s.baselines[m][setting].groundless > 0 }) {
+				quietSum = max(quietSum, sum(setting))
+			}
 		}
 		held := b.best(sum)
 		tuning, chosen := Tuning{Name: b.name, Setting: b.describe(held)}, []int{held}
@@ -76,7 +83,7 @@ func (f *Figures) compare(methods []baseline, sheets []sheet) {
 		weftSum += w.f1()
 		f.FaultFreeSuspects += w.groundless
 	}
-	f.MeanVsOneSetting = weftSum / bestSum
+	f.MeanVsOneSetting, f.MeanVsQuietSetting = weftSum/bestSum, weftSum/quietSum
 }
 
 // MarshalJSON writes one flat object.
@@ -90,6 +97,7 @@ func (f Figures) MarshalJSON() ([]byte, error) {
 	}
 	number(slices.Min(f.VsBestTuned), "f1_vs_best_tuned")
 	number(f.MeanVsOneSetting, "mean_f1_vs_best_one_setting")
+	number(f.MeanVsQuietSetting, "mean_f1_vs_best_quiet_setting")
 	number(float64(f.FaultFreeSuspects), "fault_free_suspects")
 	number(float64(f.FaultFreeTrials), "fault_free_trials")
 	number(f.Time.Seconds(), "locate_20000_paths_s")
