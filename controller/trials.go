@@ -24,8 +24,9 @@ const (
 	// loss, and they must, since other links lose the odd probe too.
 	minSetback = 5000
 
-	// maxUnread bounds the runs that wait for counters.
+	// maxUnread bounds the runs that wait for counters, and showTime at the least.
 	maxUnread = 1024
+	showTime  = 500 * time.Millisecond
 
 	// alonePatience outlasts the time between two reports of a lane.
 	alonePatience = 2 * time.Second
@@ -224,8 +225,8 @@ func (t *trial) count(probes sample, alone bool, background models.Share, now ti
 // nothing else accounts for them.
 func (c *Core) tally(t *trial) {
 	t.unread = slices.DeleteFunc(t.unread, func(s setback) bool {
-		// No queue drops nearly everything for long, and a black hole cannot wait.
-		if s.loss() < blackHole && !c.locator.Counted(s.last, c.now) {
+		// A new fault elsewhere needs a moment to show.
+		if c.now.Sub(s.last.Time) < showTime || !c.locator.Counted(s.last, c.now) {
 			return false
 		}
 		if !c.locator.Contested(s.last, t.cause) && c.find(func(i *incident) bool {

@@ -90,12 +90,13 @@ func (c *Core) convict(verdict locate.Verdict) {
 	if cause.Scope == locate.Wire {
 		c.incidents.lost[cause.Link] += e.Lost
 	}
-	// A known fault that has got worse shows in its own trial.
-	if known := c.find(func(i *incident) bool {
-		return !i.selective() && slices.ContainsFunc(i.trials, func(t *trial) bool { return t.cause == cause && t.Prefix == cause.Prefix })
-	}); known != nil {
-		c.addDirection(known, verdict)
-		return
+	for _, i := range c.incidents.open {
+		for _, t := range i.trials {
+			if t.cause == cause && t.Prefix == cause.Prefix && !i.selective() {
+				c.worsen(t, verdict)
+				return
+			}
+		}
 	}
 	record := c.record(verdict)
 	i := c.open(record, c.absorb(&record, cause), fmt.Sprintf("lost %d of %d probes, on %s", e.Lost, e.Sent, names.Count(e.Lanes, "lane", "lanes")))
@@ -103,15 +104,23 @@ func (c *Core) convict(verdict locate.Verdict) {
 	c.reclassify(i)
 }
 
-// addDirection follows a NIC that turns out to lose packets both ways.
-func (c *Core) addDirection(i *incident, verdict locate.Verdict) {
-	if t := i.trials[len(i.trials)-1]; i.Kind == models.KindNIC && t.cause == verdict.Cause && verdict.Cause.Link != i.link {
-		first := t.lost < verdict.Evidence.Lost/2
-		t.verdict = sample{sent: verdict.Evidence.Sent, lost: verdict.Evidence.Lost}
-		if t.sample = t.verdict; first {
-			c.note(i, models.NewsIncidentUpdate, fmt.Sprintf("the other direction loses packets too: %d of %d probes", t.lost, t.sent))
-		}
+// worsen follows a known fault that is still in service and has got worse, or a NIC
+// that turns out to lose packets the other way too.
+func (c *Core) worsen(t *trial, verdict locate.Verdict) {
+	i, found := t.of, sample{sent: verdict.Evidence.Sent, lost: verdict.Evidence.Lost}
+	if t.restart(c.now); i.outage() || found.loss() < 2*t.loss() && (found.loss() < blackHole || t.loss() >= blackHole) {
+		return
 	}
+	text := "now loses " + found.loss().String()
+	if t != i.trials[0] {
+		text = fmt.Sprintf("the other direction loses %s", found.loss())
+	}
+	t.sample, t.verdict, t.recent, t.unread = found, found, sample{}, nil
+	if found.loss() > i.Loss {
+		measure(&i.Incident, found.lost, found.sent)
+	}
+	c.reconsider(i.Loss >= blackHole)
+	c.note(i, models.NewsIncidentUpdate, text)
 }
 
 // absorb returns the open incident that a new one is a better account of, if any,

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"github.com/weft-sdn/weft/internal/lab/bmv2"
 	"github.com/weft-sdn/weft/internal/testbed"
 	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
 // buildAgent returns the path of weft-agent, if the data plane needs one.
@@ -188,4 +190,35 @@ func TestLinuxHostsReachEachOther(t *testing.T) {
 			t.Errorf("TCP to %s delivered %d of %d bytes: %v", address, len(got), len(sent), err)
 		}
 	}
+}
+
+// What the controller makes of each fault must not depend on the data plane.
+func TestKindsAreToldApart(t *testing.T) {
+	onBoth(t, func(t *testing.T, dataplane string) {
+		bed := startFabric(t, dataplane, blueprint.Spec{Spines: 3, Leaves: 3, Hosts: 2})
+		for _, c := range []struct {
+			kind     models.IncidentKind
+			from, to string
+			fault    lab.Fault
+		}{
+			{models.KindCongestion, "leaf3", "spine3", lab.Fault{Congest: 0.3}},
+			{models.KindMTU, "leaf1", "spine1", lab.Fault{MTU: 1400}},
+			{models.KindPayload, "spine2", "leaf2", lab.Fault{Flip: 0.3}},
+			{models.KindCorruption, "spine3", "leaf1", lab.Fault{Corrupt: 0.3}},
+			{models.KindLoop, "leaf2", "spine1", lab.Fault{Loop: true}},
+		} {
+			link, err := bed.Find(c.from, c.to)
+			must(t, err)
+			must(t, bed.Inject(link, c.fault))
+			must(t, bed.Await(t.Context(), patience, string(c.kind)+" is named", func(ctx context.Context) (bool, error) {
+				open, err := bed.API.Incidents(ctx, nil)
+				return slices.ContainsFunc(open, func(i *weftv1.Incident) bool { return testbed.LinkOf(i) == link && i.GetKind() == string(c.kind) }), err
+			}))
+			must(t, bed.Clear())
+		}
+		all, err := bed.API.Incidents(t.Context(), &weftv1.ListIncidentsRequest{IncludeClosed: true})
+		if err != nil || len(all) != 5 || len(all[0].GetHistory()) > 2 {
+			t.Errorf("%v, %v", all, err)
+		}
+	})
 }

@@ -135,6 +135,12 @@ func TestLinksThatCannotBeToldApartAreATie(t *testing.T) {
 	if len(convicted) > 0 || len(last.Ties) != 1 || len(last.Ties[0].Causes) != 2 || len(last.Leads[0].Links) != 2 {
 		t.Errorf("convicted %v, and then %+v", convicted, last)
 	}
+	// A change of rate looks like a second fault, on the twin.
+	for _, tr.loss[up(0, 0)] = range []float64{0.05, 0.6, 0.02, 0.3} {
+		if convicted, _ = tr.run(8*time.Second, 0); len(convicted) > 0 {
+			t.Errorf("at %g: convicted %v", tr.loss[up(0, 0)], convicted)
+		}
+	}
 	clear(tr.loss)
 	if _, last = tr.run(15*time.Second, 0); len(last.Ties)+len(last.Leads) > 0 {
 		t.Errorf("once it is over: %+v", last)
