@@ -78,7 +78,9 @@ func (c *Core) exists(i *incident) bool {
 	case i.Kind == models.KindMiscabled || i.Kind == models.KindUnresolved:
 		return true
 	case i.Node != "":
-		return c.Knows(i.Node) && (!i.Prefix.IsValid() || c.graph.Owner(i.Prefix) != fabric.NoLeaf)
+		node, known := c.graph.Node(i.Node)
+		return known && c.graph.Nodes[node].IsHost == i.is(models.KindDeadHost, models.KindStalledAgent) &&
+			(!i.Prefix.IsValid() || c.graph.Owner(i.Prefix) != fabric.NoLeaf)
 	default:
 		return c.graph.FindLink(i.Link) != fabric.NoLink
 	}
@@ -89,6 +91,8 @@ func (c *Core) track(i *incident) {
 	i.link, i.node, i.lastSign = c.graph.FindLink(i.Link), fabric.NoNode, c.now
 	if node, ok := c.graph.Node(i.Node); ok {
 		i.node = node
+	} else if i.Kind == models.KindMiscabled {
+		i.link = fabric.NoLink // it outlasts the cable
 	}
 	c.incidents.open = append(c.incidents.open, i)
 	if c.setTrials(i); len(i.trials) > 0 {

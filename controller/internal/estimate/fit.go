@@ -160,11 +160,11 @@ func onset(cause Cause, terms []term) (start int) {
 	for rate := cause.Least; ; rate = min(step*rate, 0.9) {
 		sum, survival := -math.Log(rate), math.Log1p(-rate)
 		ceiling, odds, weight := top.lost*math.Log1p(rate*top.odds), 0.0, 0.0
-		for i := len(terms) - 1; i >= 0; i-- {
-			if terms[i].odds != odds { // most are alike
-				odds, weight = terms[i].odds, math.Log1p(rate*terms[i].odds)
+		for i, t := range slices.Backward(terms) {
+			if t.odds != odds { // most are alike
+				odds, weight = t.odds, math.Log1p(rate*t.odds)
 			}
-			sum += terms[i].lost * weight
+			sum += t.lost * weight
 			if score := sum + cause.Marks[i].Passed*survival; score > best {
 				best, start = score, i
 			} else if score+float64(i)*ceiling < best {

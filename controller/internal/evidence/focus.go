@@ -124,7 +124,7 @@ func (p *purse) pursue(lead locate.Lead) {
 	default:
 		rate -= p.give(latest, rate, 1, true)
 	}
-	for i := 0; i < len(lead.Links) && rate >= 1; i++ {
+	for i := 0; i < len(lead.Links) && (rate >= 1 || lead.Certain); i++ {
 		link := lead.Links[i]
 		lanes := slices.DeleteFunc(p.mayCross(link), func(l *lane) bool { return p.crosses(l, p.trouble.Opaque, fabric.NoLink) })
 		p.give(lanes, rate/models.Rate(len(lead.Links)), boostedPerLink, true)

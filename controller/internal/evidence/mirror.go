@@ -45,7 +45,7 @@ func (s *Lanes) likelyCopiers(l *lane) []copier {
 	}
 	if s.copiers[ends] == nil {
 		copiers := []copier{{node: ends[0], share: 1}}
-		for i := 0; i < len(copiers); i++ { //nolint:intrange // copiers grows on the way
+		for i := 0; i < len(copiers); i++ {
 			next := s.routes.Next(copiers[i].node, g.Nodes[ends[1]].Leaf)
 			for _, link := range next {
 				at := slices.IndexFunc(copiers, func(c copier) bool { return c.node == g.To(link) })

@@ -14,6 +14,9 @@ const (
 	maxSpans = 32
 	maxBrief = 4096
 
+	// A gap shorter than a blink is not worth one of a host's spans.
+	blink = time.Second
+
 	// heartbeat is how often the store learns that the controller still runs.
 	heartbeat = time.Minute
 )
@@ -44,7 +47,9 @@ func (l *Log) Watch(host string, watched bool, since time.Time) {
 	if watched == (last >= 0 && spans[last].To.IsZero()) {
 		return
 	}
-	if spans = slices.Clone(spans); watched {
+	if spans = slices.Clone(spans); watched && last >= 0 && since.Sub(spans[last].To) < blink {
+		spans[last].To = time.Time{}
+	} else if watched {
 		spans = append(spans[max(0, len(spans)+1-maxSpans):], models.Span{From: since})
 	} else if spans[last].To = since; !since.After(spans[last].From) {
 		spans = spans[:last]

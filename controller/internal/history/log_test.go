@@ -14,7 +14,7 @@ func TestTheLogIsBoundedAndClaimsNoTimeThatItHasForgotten(t *testing.T) {
 		l.Watch("gpu1", true, now)
 		l.Brief(models.Incident{})
 		l.Watch("gpu1", false, now.Add(time.Second))
-		now = now.Add(2 * time.Second)
+		now = now.Add(time.Minute)
 	}
 	if got := l.watched("gpu1", models.Span{From: start, To: now}); got != maxSpans*time.Second || len(l.brief) > maxBrief {
 		t.Errorf("watched for %s, with %d brief happenings", got, len(l.brief))
@@ -26,9 +26,9 @@ func TestWatchEndsWithTheLastSignOfLife(t *testing.T) {
 	l.Watch("gpu1", true, start)
 	var stored models.Memory
 	saves := 0
-	for second := range time.Duration(150) {
+	for second := range 150 {
 		var save models.Memory
-		if l.Save(&save, start.Add(second*time.Second)); save.Horizon != (models.Horizon{}) {
+		if l.Save(&save, start.Add(time.Duration(second)*time.Second)); save.Horizon != (models.Horizon{}) {
 			stored.Watches, stored.Horizon, saves = append(stored.Watches, save.Watches...), save.Horizon, saves+1
 		}
 	}

@@ -99,7 +99,7 @@ func (l *Locator) cases() (cases [][]*watch) {
 		}
 		group := []*watch{first}
 		first.pass = l.pass
-		for i := 0; i < len(group); i++ { //nolint:intrange // group grows on the way
+		for i := 0; i < len(group); i++ {
 			for _, m := range group[i].own() {
 				for j := 0; j < len(m.watches) && m.pass != l.pass; j++ {
 					if w := m.watches[j]; w.pass != l.pass && !w.hotSince.IsZero() {
