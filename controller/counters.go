@@ -82,7 +82,7 @@ func (c *Core) withdraw(link fabric.LinkID) {
 func (c *Core) reviewCounters() {
 	findings, brief := c.book.Review(c.now)
 	for _, f := range brief {
-		c.history.Brief(models.Incident{Kind: f.Kind, Link: c.graph.Name(f.Link), Began: f.Began.Add(-time.Second), Closed: f.Last, Loss: f.Loss()})
+		c.history.Brief(models.Incident{Kind: f.Kind, Link: c.graph.Name(f.Link), Loss: f.Loss()}, f.Began.Add(-time.Second), f.Last)
 	}
 	for _, f := range findings {
 		i := c.find(func(i *incident) bool { return c.isAbout(i, f) })

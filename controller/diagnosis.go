@@ -109,7 +109,7 @@ func (c *Core) weigh(outcome *evidence.Outcome) {
 	for _, loss := range outcome.Lost {
 		for _, link := range outcome.Links {
 			for _, t := range c.incidents.byLink[link] {
-				if len(t.Flows) == 0 && outcome.In(&t.Trial) && loss.Blames(t.cause) {
+				if len(t.Flows) == 0 && !t.of.outage() && outcome.In(&t.Trial) && loss.Blames(t.cause) {
 					loss.Known += t.loss()
 				}
 			}
@@ -134,7 +134,10 @@ func (c *Core) diagnose() {
 			c.convict(verdict)
 		}
 		for _, tie := range judgement.Ties {
-			c.leaveOpen(tie)
+			c.unresolved(c.record(tie.Verdict), tie.Causes)
+		}
+		for _, blip := range judgement.Blips {
+			c.history.Brief(models.Incident{Kind: models.KindUnresolved, Candidates: c.placesOf(blip.Causes), Loss: blip.Loss}, blip.Began, blip.Ended)
 		}
 	}
 	c.reviewPorts()

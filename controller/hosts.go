@@ -80,6 +80,8 @@ func (c *Core) reviewHost(host fabric.NodeID, agent *agentState) {
 	case open != nil && !agent.quiet(c.now):
 		c.close(open, "the agent is reporting again")
 	case !agent.quiet(c.now):
+	case dead && c.now.Sub(agent.heard) < quietTime, dead && agent.Transport == "" && c.now.Sub(agent.heard) < 2*stallTime:
+		// It may be about to attach, as after a restart of either end.
 	case dead && (open == nil || open.Kind != models.KindDeadHost):
 		record.Kind, record.Loss, record.Interval = models.KindDeadHost, 1, interval(1, 0)
 		record.Action = "not steered: there is no other way to a host"

@@ -56,6 +56,12 @@ func (c *Core) recallIncidents(stored []models.Incident) {
 		if record.Interval == (models.Interval{}) && record.Loss > 0 {
 			record.Interval = interval(record.Loss, record.Probed)
 		}
+		if record.Exposed == nil { // format 1 knows only when it was open
+			record.Exposed = []models.Span{{From: record.Opened, To: record.Closed}}
+			if record.Drained {
+				record.Exposed[0].To = record.Opened
+			}
+		}
 		if record.NextStep = nextStep(&record); !record.Open() {
 			c.incidents.closed = append(c.incidents.closed, record)
 			continue
@@ -111,10 +117,11 @@ func (c *Core) untrack(i *incident) {
 // open starts an incident. If it is what an open one has turned out to be, it
 // takes that one's id and history: one cause makes one incident.
 func (c *Core) open(record models.Incident, was *incident, text string) *incident {
-	i, news := was, models.NewsIncidentUpdate
+	i, news, began := was, models.NewsIncidentUpdate, record.Began
+	drained := was != nil && was.Drained
 	if was != nil {
 		c.untrack(was)
-		record.ID, record.Opened, record.History = was.ID, was.Opened, was.History
+		record.ID, record.Opened, record.History, record.Exposed = was.ID, was.Opened, was.History, was.Exposed
 		if was.Began.Before(record.Began) && !was.Began.IsZero() {
 			record.Began = was.Began
 		}
@@ -122,7 +129,9 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		c.incidents.lastID++
 		i, record.ID, record.Opened, news = new(incident), c.incidents.lastID, c.now, models.NewsIncidentOpened
 	}
-	*i = incident{Incident: record}
+	if *i = (incident{Incident: record}); !drained {
+		i.expose(began)
+	}
 	c.track(i)
 	c.note(i, news, text)
 	return i
@@ -177,6 +186,7 @@ func (c *Core) close(i *incident, reason string) {
 		c.book.Forget(i.link)
 	}
 	i.Closed, i.Drained, i.Action = c.now, false, reason
+	i.spare(c.now)
 	c.note(i, models.NewsIncidentClosed, reason)
 	if all.closed = append(all.closed, i.Incident); len(all.closed) <= maxClosed {
 		return
@@ -201,13 +211,33 @@ func (c *Core) act(i *incident, drained bool, action string) {
 	if i.Drained == drained && i.Action == action {
 		return
 	}
-	if !drained {
-		i.Steered = time.Time{}
-	} else if !i.Drained {
-		i.Steered = c.now
+	switch {
+	case drained && i.outage() && len(i.Exposed) > 0: // it was steered around before it had an incident
+		i.spare(i.Exposed[len(i.Exposed)-1].From.Add(Tick))
+	case drained:
+		i.spare(c.now)
+	case !i.outage() || slices.ContainsFunc(i.trials[0].Links, c.graph.IsDown):
+		i.expose(c.now)
 	}
 	i.Drained, i.Action, c.rollout.repin = drained, action, true
 	c.note(i, models.NewsIncidentUpdate, action)
+}
+
+// expose records that traffic has met the fault since a time, and spare that it has not.
+func (i *incident) expose(since time.Time) {
+	if last := len(i.Exposed) - 1; last < 0 || !i.Exposed[last].To.IsZero() {
+		if last >= 0 && since.Before(i.Exposed[last].To) {
+			since = i.Exposed[last].To
+		}
+		i.Exposed = append(slices.Clone(i.Exposed[max(0, len(i.Exposed)+1-maxHistory):]), models.Span{From: since})
+	}
+}
+
+func (i *incident) spare(since time.Time) {
+	if last := len(i.Exposed) - 1; last >= 0 && i.Exposed[last].To.IsZero() {
+		i.Exposed = slices.Clone(i.Exposed)
+		i.Exposed[last].To = since
+	}
 }
 
 // note adds to an incident's history, saves it and tells the world.

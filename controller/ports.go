@@ -37,7 +37,8 @@ type ports struct {
 
 type fall struct {
 	port fabric.LinkID
-	at   time.Time
+	// up is zero while it is still down.
+	at, up time.Time
 }
 
 // onPortState follows a port's going down or coming up.
@@ -55,11 +56,18 @@ func (c *Core) onPortState(port fabric.LinkID) {
 			if t.of.link != fabric.NoLink {
 				t.restart(c.now)
 			}
+			if t.of.outage() && !down {
+				t.of.spare(c.now)
+			}
 		}
 	}
 	was := p.down[cable]
 	if p.down[cable] = down; down != was {
 		c.book.Flipped(port, c.now)
+	}
+	waiting := slices.IndexFunc(p.pending, func(f fall) bool { return g.Cable(f.port) == cable })
+	if waiting >= 0 && !down {
+		p.pending[waiting].up = c.now
 	}
 	if !down || was {
 		return
@@ -72,7 +80,7 @@ func (c *Core) onPortState(port fabric.LinkID) {
 	if len(falls) == 0 || c.now.Sub(falls[len(falls)-1]) > sameFall {
 		p.falls[cable] = append(falls[max(0, len(falls)-maxHistory):], c.now)
 	}
-	if !slices.ContainsFunc(p.pending, func(f fall) bool { return g.Cable(f.port) == cable }) {
+	if waiting < 0 {
 		if !g.Ports[port].Down {
 			port = g.Reverse(port)
 		}
@@ -97,10 +105,11 @@ func (c *Core) reviewPorts() {
 	p.pending = slices.DeleteFunc(slices.Clone(p.pending), func(f fall) bool {
 		ends := []fabric.NodeID{g.To(f.port), g.From(f.port)}
 		if c.find(func(i *incident) bool {
-			return slices.Contains(ends, i.node) && (i.Kind == models.KindDeadHost || i.outage())
+			return slices.Contains(ends, i.node) && (i.Kind == models.KindDeadHost || i.outage() || i.Kind == models.KindSwitch && c.isOff(i.node)) ||
+				c.onCable(i, f.port) && len(i.trials) > 0 && !i.outage() && len(p.falls[g.Cable(f.port)]) < flapDowns
 		}) != nil {
-			// It is news only if it is still down when the rest has come back.
-			delete(p.falls, g.Cable(f.port))
+			// It went with its switch or host, or was pulled to be repaired. That is news only
+			// if it is still down when the other incident is over.
 			return !g.IsDown(f.port)
 		}
 		age := c.now.Sub(f.at)
@@ -119,12 +128,27 @@ func (c *Core) reviewPorts() {
 func (c *Core) openSwitchOff(node fabric.NodeID) bool {
 	g, trunks := c.graph, c.routes.Trunks(node)
 	fell := slices.DeleteFunc(slices.Clone(c.ports.pending), func(f fall) bool { return g.From(f.port) != node && g.To(f.port) != node })
-	if len(fell) < 2 || slices.ContainsFunc(trunks, func(link fabric.LinkID) bool { return !g.IsDown(link) }) {
+	if len(fell) < 2 || !c.isOff(node) {
 		return false
 	}
+	for _, f := range fell {
+		delete(c.ports.falls, g.Cable(f.port)) // they are not the cables' own
+	}
 	said := fmt.Sprintf("its %d cables to other switches are all reported down", len(trunks))
-	c.open(reported(models.Incident{Kind: models.KindSwitch, Node: g.Nodes[node].Name, Began: fell[0].at}, said), nil, said)
+	record := reported(models.Incident{Kind: models.KindSwitch, Node: g.Nodes[node].Name, Began: fell[0].at}, said)
+	c.open(record, c.reopen(record), said)
 	return true
+}
+
+// isOff reports whether a switch's cables to other switches are all down, and it is
+// not itself saying so while other ports of its own are up.
+func (c *Core) isOff(node fabric.NodeID) bool {
+	g := c.graph
+	if slices.ContainsFunc(c.routes.Trunks(node), func(link fabric.LinkID) bool { return !g.IsDown(link) }) {
+		return false
+	}
+	speaks := slices.ContainsFunc(c.routes.Trunks(node), func(port fabric.LinkID) bool { return g.Ports[port].Down })
+	return !speaks || !slices.ContainsFunc(g.Inlets(node), func(link fabric.LinkID) bool { return !g.IsDown(link) })
 }
 
 // outage reports whether port state, and not loss, is what the incident is about.
@@ -149,27 +173,33 @@ func (c *Core) openDown(f fall) {
 	}
 	record = reported(record, said)
 
-	was := c.find(func(i *incident) bool { return c.onCable(i, f.port) && i.is(models.KindDown, models.KindFlap) })
+	i := c.find(func(i *incident) bool { return c.onCable(i, f.port) && i.outage() })
 	switch {
-	case was != nil && (was.Kind == record.Kind || was.Kind == models.KindFlap):
-		if record.Kind == models.KindFlap {
-			was.Testimony = record.Testimony
-			c.save(was)
-		}
-	case was != nil:
-		c.open(record, was, said)
-	default:
-		c.open(record, c.reopen(record.Link), said)
+	case i == nil:
+		i = c.open(record, c.reopen(record), said)
+	case i.Kind == models.KindDown && record.Kind == models.KindFlap:
+		record.Drained = i.Drained
+		c.open(record, i, said)
+	case record.Kind == models.KindFlap:
+		i.Testimony = record.Testimony
 	}
+	if !i.Drained {
+		i.expose(f.at)
+	}
+	if !g.IsDown(f.port) {
+		i.spare(f.up)
+	}
+	c.save(i)
 }
 
-// reopen takes back the incident of a cable that was down a short while ago.
-func (c *Core) reopen(link models.Link) *incident {
+// reopen takes back the incident of an outage at the same place a short while ago.
+func (c *Core) reopen(record models.Incident) *incident {
 	closed := &c.incidents.closed
 	for at, old := range slices.Backward(*closed) {
-		if (old.Link == link || old.Link == link.Reverse()) && (old.Kind == models.KindDown || old.Kind == models.KindFlap) && c.now.Sub(old.Closed) < flapWindow {
+		i := &incident{Incident: old}
+		if i.outage() && old.Node == record.Node && (old.Link == record.Link || old.Link == record.Link.Reverse()) && c.now.Sub(old.Closed) < flapWindow {
 			*closed = slices.Delete(*closed, at, at+1)
-			return &incident{Incident: old}
+			return i
 		}
 	}
 	return nil

@@ -88,7 +88,7 @@ func (c *Core) setProgrammed(node fabric.NodeID, programmed bool) {
 		c.locator.ExplainLink(link)
 		c.locator.ExplainLink(c.graph.Reverse(link))
 	}
-	c.history.Brief(models.Incident{Kind: models.KindSwitch, Node: sw.status.Name, Began: c.now, Closed: c.now, Loss: 1})
+	c.history.Brief(models.Incident{Kind: models.KindSwitch, Node: sw.status.Name, Loss: 1, Action: "lost its tables, as in a reboot"}, c.now, c.now)
 }
 
 // closed reports whether a link is known to deliver nothing.

@@ -78,14 +78,10 @@ func (c *Core) setTrials(i *incident) {
 	case i.is(models.KindCongestion, models.KindPauseStorm, models.KindDeadHost, models.KindStalledAgent, models.KindMiscabled, models.KindUnresolved):
 		return
 	case i.link != fabric.NoLink:
-		links := []fabric.LinkID{i.link}
-		if i.is(models.KindDown, models.KindFlap, models.KindNIC) {
-			links = append(links, g.Reverse(i.link))
+		c.addWire(i, i.link)
+		if i.outage() {
+			c.addWire(i, g.Reverse(i.link))
 		}
-		for _, link := range links {
-			c.addTrial(i, locate.Cause{Scope: locate.Wire, Link: link}, []fabric.LinkID{link})
-		}
-		i.avoid = links
 	case i.Prefix.IsValid():
 		leaf := g.Owner(i.Prefix)
 		inlets := slices.DeleteFunc(g.Inlets(i.node), func(link fabric.LinkID) bool { return g.IsTrunk(link) && !c.routes.Leads(link, leaf) })
@@ -99,6 +95,13 @@ func (c *Core) setTrials(i *incident) {
 	if i.avoid = slices.DeleteFunc(i.avoid, func(link fabric.LinkID) bool { return !g.IsTrunk(link) }); i.node != fabric.NoNode && g.Nodes[i.node].Leaf != fabric.NoLeaf {
 		i.avoid = nil
 	}
+}
+
+func (c *Core) addWire(i *incident, link fabric.LinkID) *trial {
+	if c.addTrial(i, locate.Cause{Scope: locate.Wire, Link: link}, []fabric.LinkID{link}); c.graph.IsTrunk(link) {
+		i.avoid = append(i.avoid, link)
+	}
+	return i.trials[len(i.trials)-1]
 }
 
 func (c *Core) addTrial(i *incident, cause locate.Cause, links []fabric.LinkID) {
@@ -138,7 +141,8 @@ func (c *Core) dropTrials(i *incident) {
 // Those across a mildly lossy one that stays in service must go on watching the
 // links behind it, for they may be the only ones.
 func (t *trial) opaque() bool {
-	return t.of.Drained || len(t.Flows) > 0 || t.of.Loss > mildLoss && (t.lost > 0 || !t.of.is(models.KindNIC))
+	// What comes back from an outage is unproven, and may have any other fault.
+	return !t.of.outage() && (t.of.Drained || len(t.Flows) > 0 || t.loss() > mildLoss)
 }
 
 // hides reports whether that goes for every lane across its links.
@@ -173,8 +177,8 @@ func (c *Core) credit(outcome *evidence.Outcome) (opaque bool) {
 			}
 		}
 	}
-	alone := !slices.ContainsFunc(parts, func(p part) bool { return p.link != parts[0].link })
 	for _, p := range parts {
+		alone := !slices.ContainsFunc(parts, func(q part) bool { return q.link != p.link || q.of.node != p.of.node && p.of.node != fabric.NoNode })
 		if !outcome.Crosses(p.link) || p.of.Kind == models.KindMTU && !outcome.Large() {
 			continue
 		}

@@ -91,7 +91,7 @@ func (c *Core) linkState(link fabric.LinkID, lanes int) models.LinkState {
 		return models.LinkDown
 	case c.rollout.issued.Avoid[link] != steer.Healthy && !c.stranded(link, c.rollout.issued.Table):
 		return models.LinkDrained
-	case slices.ContainsFunc(c.incidents.byLink[link], func(t *trial) bool { return t.of.link == link || t.of.Kind != models.KindNIC || t.lost > 0 }):
+	case c.incidents.byLink[link] != nil:
 		return models.LinkFaulty
 	case c.suspect(link):
 		return models.LinkSuspect
@@ -131,9 +131,19 @@ func (c *Core) Coverage() models.Coverage {
 // Why says what happened on the paths between some hosts, in a span of time that
 // must not be empty. Hosts that the fabric lacks count as not covered.
 func (c *Core) Why(hosts []string, window models.Span) models.Answer {
+	incidents := c.Incidents()
+	for _, lead := range c.diagnosis.leads {
+		if lead.Certain {
+			losing := models.Incident{Kind: models.KindUnresolved, Loss: lead.Loss, Action: "is losing probes just now", Exposed: []models.Span{{From: c.now.Add(-time.Second)}}}
+			for _, link := range lead.Links {
+				losing.Candidates = append(losing.Candidates, models.Place{Link: c.graph.Name(link)})
+			}
+			incidents = append(incidents, losing)
+		}
+	}
 	return c.history.Why(history.Question{
 		Hosts: slices.Compact(slices.SortedFunc(slices.Values(hosts), names.Compare)), Window: window,
-		Graph: c.graph, Routes: c.routes, Incidents: c.Incidents(),
+		Graph: c.graph, Routes: c.routes, Incidents: incidents,
 		Watched: func(link fabric.LinkID) bool {
 			return c.rollout.issued.Avoid[link] != steer.Healthy || c.lanes.Health(link, c.now).Lanes > 0
 		},

@@ -35,8 +35,9 @@ type Happening struct {
 	Where    string
 	// Blame is BlameNetwork or BlameHost.
 	Blame Blame
-	// The hosts' traffic met it From one time To another.
+	// The hosts' traffic met it For so long, From one time To another.
 	From, To time.Time
+	For      time.Duration
 	Loss     Share
 	// Exposure is the share of the traffic among the hosts that ECMP sends its way.
 	Exposure Share

@@ -85,9 +85,8 @@ type Incident struct {
 	Flows  []Flow
 	// Began is the first sign of the fault, and Opened the verdict.
 	Began, Opened time.Time
-	// Steered is when traffic left the place, or zero if it still goes there.
-	// Closing the incident leaves it as it is.
-	Steered time.Time
+	// Exposed holds the latest spans in which traffic met the fault, oldest first.
+	Exposed []Span
 	// Closed is zero while the incident is open.
 	Closed time.Time
 	// Loss is the share lost of Probed probes, or of that many packets where

@@ -64,7 +64,7 @@ func (p *page) why(answer *weftv1.WhyResponse) {
 	p.line("%s: %s.", strings.ReplaceAll(answer.GetAnswer(), "-", " "), answer.GetReason())
 	rows := [][]string{{"INCIDENT", "SIDE", "KIND", "PLACE", "FROM", "FOR", "LOSS", "TRAFFIC"}}
 	for _, h := range answer.GetHappenings() {
-		lasted := h.GetEnd().AsTime().Sub(h.GetStart().AsTime()).Round(100 * time.Millisecond)
+		lasted := h.GetDuration().AsDuration().Round(10 * time.Millisecond)
 		rows = append(rows, []string{
 			strings.TrimPrefix(number(h.GetIncident()), "0"), h.GetSide(), h.GetKind(), h.GetPlace(),
 			date(h.GetStart()), lasted.String(), percent(h.GetLoss()), percent(h.GetExposure()),

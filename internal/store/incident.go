@@ -19,7 +19,7 @@ type incidentRecord struct {
 	Flows      []flowRecord    `json:"flows,omitzero"`
 	Began      time.Time       `json:"began,omitzero"`
 	Opened     time.Time       `json:"opened"`
-	Steered    time.Time       `json:"steered,omitzero"`
+	Exposed    []spanRecord    `json:"exposed,omitzero"`
 	Closed     time.Time       `json:"closed,omitzero"`
 	Loss       float64         `json:"loss"`
 	LossLow    float64         `json:"loss_low"`
@@ -64,7 +64,7 @@ type entryRecord struct {
 func fromIncident(i models.Incident) incidentRecord {
 	record := incidentRecord{
 		ID: i.ID, Kind: string(i.Kind), Link: fromLink(i.Link), Node: i.Node, Prefix: i.Prefix,
-		Began: i.Began.UTC(), Opened: i.Opened.UTC(), Steered: i.Steered.UTC(), Closed: i.Closed.UTC(),
+		Began: i.Began.UTC(), Opened: i.Opened.UTC(), Exposed: fromSpans(i.Exposed), Closed: i.Closed.UTC(),
 		Loss: float64(i.Loss), LossLow: float64(i.Interval.Low), LossHigh: float64(i.Interval.High), Probed: i.Probed, Confidence: float64(i.Confidence),
 		Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
 		Testimony: testimonyRecord(i.Testimony), Drained: i.Drained, Action: i.Action,
@@ -86,7 +86,7 @@ func decodeIncident(value []byte) (models.Incident, error) {
 	err := json.Unmarshal(value, &r)
 	incident := models.Incident{
 		ID: r.ID, Kind: models.IncidentKind(r.Kind), Link: r.Link.link(), Node: r.Node, Prefix: r.Prefix,
-		Began: r.Began, Opened: r.Opened, Steered: r.Steered, Closed: r.Closed,
+		Began: r.Began, Opened: r.Opened, Exposed: spans(r.Exposed), Closed: r.Closed,
 		Loss: models.Share(r.Loss), Interval: models.Interval{Low: models.Share(r.LossLow), High: models.Share(r.LossHigh)},
 		Probed: r.Probed, Confidence: models.Share(r.Confidence), Drained: r.Drained, Action: r.Action,
 		Evidence:  models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.link()},

@@ -76,6 +76,20 @@ type spanRecord struct {
 	To   time.Time `json:"to,omitzero"`
 }
 
+func fromSpans(spans []models.Span) (records []spanRecord) {
+	for _, span := range spans {
+		records = append(records, spanRecord{From: span.From.UTC(), To: span.To.UTC()})
+	}
+	return records
+}
+
+func spans(records []spanRecord) (spans []models.Span) {
+	for _, record := range records {
+		spans = append(spans, models.Span(record))
+	}
+	return spans
+}
+
 type horizonRecord struct {
 	Forgotten time.Time `json:"forgotten,omitzero"`
 	Alive     time.Time `json:"alive,omitzero"`
@@ -109,11 +123,7 @@ func encode(memory models.Memory) (map[string][]byte, error) {
 		put(incidentKey(i.ID))(json.Marshal(fromIncident(i)))
 	}
 	for _, w := range memory.Watches {
-		record := watchRecord{Host: w.Host}
-		for _, span := range w.Spans {
-			record.Spans = append(record.Spans, spanRecord{From: span.From.UTC(), To: span.To.UTC()})
-		}
-		put(watchPrefix + w.Host)(json.Marshal(record))
+		put(watchPrefix + w.Host)(json.Marshal(watchRecord{Host: w.Host, Spans: fromSpans(w.Spans)}))
 	}
 	if h := memory.Horizon; h != (models.Horizon{}) {
 		put(horizonKey)(json.Marshal(horizonRecord{Forgotten: h.Forgotten.UTC(), Alive: h.Alive.UTC()}))
@@ -175,9 +185,5 @@ func decodeHost(value []byte) (models.Host, error) {
 func decodeWatch(value []byte) (models.Watch, error) {
 	var record watchRecord
 	err := json.Unmarshal(value, &record)
-	watch := models.Watch{Host: record.Host}
-	for _, span := range record.Spans {
-		watch.Spans = append(watch.Spans, models.Span(span))
-	}
-	return watch, err
+	return models.Watch{Host: record.Host, Spans: spans(record.Spans)}, err
 }

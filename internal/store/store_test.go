@@ -38,7 +38,7 @@ func remembered() models.Memory {
 	old := memory.Incidents[1]
 	at, prefix := old.Opened, netip.MustParsePrefix("10.1.0.0/24")
 	memory.Incidents = append(memory.Incidents, models.Incident{
-		ID: 11, Kind: models.KindFlowHole, Node: "spine1", Prefix: prefix, Began: at.Add(-time.Second), Opened: at, Steered: at.Add(time.Second),
+		ID: 11, Kind: models.KindFlowHole, Node: "spine1", Prefix: prefix, Began: at.Add(-time.Second), Opened: at, Exposed: []models.Span{{From: at, To: at.Add(time.Second)}},
 		Candidates: []models.Place{{Link: old.Link}, {Node: "leaf1", Prefix: prefix}}, Loss: 0.25, Interval: models.Interval{Low: 0.1, High: 0.5},
 		Flows:     []models.Flow{{Src: netip.MustParseAddrPort("[fd00:1::2]:9603"), Dst: netip.MustParseAddrPort("[fd00:2::2]:9602"), Protocol: 17}},
 		Testimony: models.Testimony{Hosts: "a", Copies: "b", Counters: "c", Rival: "d"},

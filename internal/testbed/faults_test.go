@@ -283,11 +283,14 @@ func TestBriefLossIsNoIncident(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {
 		s.serveUntilSteady()
-		s.inject("leaf1", "spine1", lab.Fault{Loss: 1})
+		time.Sleep(time.Second)
+		start := time.Now()
+		link := s.inject("leaf1", "spine1", lab.Fault{Loss: 1})
 		time.Sleep(80 * time.Millisecond)
 		s.must(s.Clear())
 		time.Sleep(8 * time.Second)
 		s.steady()
 		s.wantIncidents(0)
+		s.wantText(s.wantAnswer("host[1-2]", start, time.Now(), models.BlameNetwork).GetReason(), link.String())
 	})
 }

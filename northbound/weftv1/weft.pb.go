@@ -2435,7 +2435,9 @@ type Happening struct {
 	// When the hosts' traffic met it, within the window.
 	Start *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start,proto3" json:"start,omitempty"`
 	End   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=end,proto3" json:"end,omitempty"`
-	Loss  float64                `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// For how much of that time they did.
+	Duration *durationpb.Duration `protobuf:"bytes,10,opt,name=duration,proto3" json:"duration,omitempty"`
+	Loss     float64              `protobuf:"fixed64,7,opt,name=loss,proto3" json:"loss,omitempty"`
 	// The share of the traffic among the hosts that ECMP sends its way, from 0 to 1.
 	Exposure float64 `protobuf:"fixed64,8,opt,name=exposure,proto3" json:"exposure,omitempty"`
 	// How long all that traffic would have to stop to lose as many packets.
@@ -2512,6 +2514,13 @@ func (x *Happening) GetStart() *timestamppb.Timestamp {
 func (x *Happening) GetEnd() *timestamppb.Timestamp {
 	if x != nil {
 		return x.End
+	}
+	return nil
+}
+
+func (x *Happening) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
 	}
 	return nil
 }
@@ -3156,14 +3165,16 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"happenings\x18\x03 \x03(\v2\x12.weft.v1.HappeningR\n" +
 	"happenings\x12\x18\n" +
 	"\awatched\x18\x04 \x01(\x01R\awatched\x12\x12\n" +
-	"\x04gaps\x18\x05 \x03(\tR\x04gaps\"\xa4\x02\n" +
+	"\x04gaps\x18\x05 \x03(\tR\x04gaps\"\xdb\x02\n" +
 	"\tHappening\x12\x1a\n" +
 	"\bincident\x18\x01 \x01(\x04R\bincident\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05place\x18\x03 \x01(\tR\x05place\x12\x12\n" +
 	"\x04side\x18\x04 \x01(\tR\x04side\x120\n" +
 	"\x05start\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
-	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x12\n" +
+	"\x03end\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x125\n" +
+	"\bduration\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x12\n" +
 	"\x04loss\x18\a \x01(\x01R\x04loss\x12\x1a\n" +
 	"\bexposure\x18\b \x01(\x01R\bexposure\x12-\n" +
 	"\x04harm\x18\t \x01(\v2\x19.google.protobuf.DurationR\x04harm\"\xad\x01\n" +
@@ -3305,36 +3316,37 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	32, // 39: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
 	41, // 40: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
 	41, // 41: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
-	40, // 42: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
-	35, // 43: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
-	36, // 44: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
-	0,  // 45: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	39, // 46: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	41, // 47: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
-	20, // 48: weft.v1.Event.incident:type_name -> weft.v1.Incident
-	2,  // 49: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,  // 50: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12, // 51: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16, // 52: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	18, // 53: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	26, // 54: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
-	30, // 55: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
-	33, // 56: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	37, // 57: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	3,  // 58: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,  // 59: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13, // 60: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17, // 61: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	19, // 62: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	27, // 63: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
-	31, // 64: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
-	34, // 65: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	38, // 66: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	58, // [58:67] is the sub-list for method output_type
-	49, // [49:58] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	40, // 42: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
+	40, // 43: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	35, // 44: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
+	36, // 45: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
+	0,  // 46: weft.v1.NextHop.to:type_name -> weft.v1.Port
+	39, // 47: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
+	41, // 48: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	20, // 49: weft.v1.Event.incident:type_name -> weft.v1.Incident
+	2,  // 50: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,  // 51: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12, // 52: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16, // 53: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	18, // 54: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	26, // 55: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	30, // 56: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	33, // 57: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	37, // 58: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	3,  // 59: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,  // 60: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13, // 61: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17, // 62: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	19, // 63: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	27, // 64: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	31, // 65: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	34, // 66: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	38, // 67: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	59, // [59:68] is the sub-list for method output_type
+	50, // [50:59] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }

@@ -100,14 +100,23 @@ func TestWhatCountersShow(t *testing.T) {
 			b.sender(down).ECNMarks += 5e5
 			b.pause(up, "leaf0.2 spine0.0")
 		}, "congestion " + down},
+		"congestion behind a storm": {func(b *bench) {
+			if b.pause(up); second > 10 {
+				b.sender(down).QueueDrops += 10
+			}
+		}, "congestion " + down + ", pause-storm " + up},
 		"a deadlock": {func(b *bench) { b.pause(up, down, "leaf0.1 spine0.1", "spine0.1 leaf0.0") }, "pause-storm " + up},
 	} {
 		b := newBench()
 		second = 0
-		found := b.run(1000, func() {
+		each := func() {
 			c.each(b)
 			second++
-		})
+		}
+		found := b.run(1000, each)
+		if last := b.run(10, each); strings.Contains(name, "behind") {
+			found = last
+		}
 		if got := strings.Join(found, ", "); got != c.want {
 			t.Errorf("%s: found %q, want %q", name, got, c.want)
 		}

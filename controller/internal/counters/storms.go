@@ -19,10 +19,13 @@ func (b *Book) paused(link fabric.LinkID) bool {
 
 // passesOn reports whether a node has a reason of its own to pause a link to it.
 func (b *Book) passesOn(link fabric.LinkID) bool {
-	g := b.graph
+	g, held := b.graph, b.links[link]
+	// Congestion slows a link and does not stop it, and comes before the pauses that it causes.
+	stopped := held.drops.count > held.drops.lastPackets
 	return !g.Nodes[g.To(link)].IsHost && slices.ContainsFunc(g.Nodes[g.To(link)].Ports, func(out fabric.LinkID) bool {
 		e := b.links[out]
-		return out != g.Reverse(link) && e != nil && e.pauses.samples+e.drops.samples > 0
+		return out != g.Reverse(link) && e != nil &&
+			(e.pauses.samples > 0 || e.drops.samples > 0 && !stopped && e.drops.began.Sub(held.pauses.began) < pauseGap)
 	})
 }
 

@@ -50,8 +50,9 @@ func expose(g *fabric.Graph, routes *steer.Routes, hosts []fabric.NodeID) *expos
 	return e
 }
 
-// of returns the share of the traffic that meets an incident, and whose side it is on.
-func (e *exposure) of(incident *models.Incident) (share float64, blame models.Blame) {
+// of returns the share of the traffic that meets an incident, what that loses, and
+// whose side it is on.
+func (e *exposure) of(incident *models.Incident) (share float64, loss models.Share, blame models.Blame) {
 	places := incident.Candidates
 	if len(places) == 0 {
 		places = []models.Place{incident.Place()}
@@ -64,10 +65,11 @@ func (e *exposure) of(incident *models.Incident) (share float64, blame models.Bl
 		}
 	}
 	if incident.Kind == models.KindPauseStorm && share == 0 {
-		// Another's storm holds up the switch that feeds it.
+		// Another's storm holds up the switch that feeds it. What that loses is unknown.
 		share, _ = e.at(models.Place{Node: incident.Link.From.Node}, false)
+		return min(share, 1), 0, blame
 	}
-	return min(share, 1), blame
+	return min(share, 1), incident.Loss, blame
 }
 
 // at also reports whether a place is one of the hosts, or a cable of theirs.

@@ -60,7 +60,8 @@ func (l *Log) Watch(host string, watched bool, since time.Time) {
 
 // Brief records something that was over before it could be an incident. It is not
 // stored.
-func (l *Log) Brief(what models.Incident) {
+func (l *Log) Brief(what models.Incident, from, to time.Time) {
+	what.Exposed = []models.Span{{From: from, To: to}}
 	if len(l.brief) == maxBrief {
 		l.brief = slices.Delete(l.brief, 0, maxBrief/4)
 	}

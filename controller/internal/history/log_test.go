@@ -12,7 +12,7 @@ func TestTheLogIsBoundedAndClaimsNoTimeThatItHasForgotten(t *testing.T) {
 	now := start
 	for range 10 * maxBrief {
 		l.Watch("gpu1", true, now)
-		l.Brief(models.Incident{})
+		l.Brief(models.Incident{}, now, now)
 		l.Watch("gpu1", false, now.Add(time.Second))
 		now = now.Add(time.Minute)
 	}

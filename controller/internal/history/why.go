@@ -18,6 +18,9 @@ const (
 	// been watched for silence to mean that all was well.
 	enough = 0.95
 
+	// moment is the least that anything is taken to last.
+	moment = 10 * time.Millisecond
+
 	// maxHappenings bounds an answer.
 	maxHappenings = 100
 )
@@ -45,13 +48,21 @@ func (l *Log) Why(q Question) models.Answer {
 	exposed := expose(q.Graph, q.Routes, hosts)
 	answer := models.Answer{Happenings: happenings(slices.Concat(q.Incidents, l.brief), exposed, q.Window)}
 	answer.Watched, answer.Gaps = l.gaps(q, exposed)
+	for _, h := range answer.Happenings {
+		if h.Kind == models.KindStalledAgent && len(answer.Gaps) > 0 {
+			answer.Gaps = append(answer.Gaps, fmt.Sprintf("the agent of %s had stalled for %s, which a host that hangs does too", h.Where, span(h.For)))
+		}
+	}
 
 	switch {
 	case len(answer.Happenings) > 0 && answer.Happenings[0].Harm > 0:
 		worst := answer.Happenings[0]
 		answer.Blame = worst.Blame
-		answer.Reason = fmt.Sprintf("the worst was %s at %s, which met %s of these hosts' traffic for %s",
-			worst.Kind, worst.Where, worst.Exposure, span(worst.To.Sub(worst.From)))
+		what := fmt.Sprint("incident ", worst.Incident)
+		if worst.Incident == 0 {
+			what = "no incident"
+		}
+		answer.Reason = fmt.Sprintf("the worst (%s, %s) was at %s, and met %s of these hosts' traffic for %s", worst.Kind, what, worst.Where, worst.Exposure, span(worst.For))
 	case len(answer.Gaps) > 0:
 		answer.Blame, answer.Reason = models.BlameNotCovered, "nothing that Weft saw lost these hosts' packets, but it did not see everything"
 	default:
@@ -69,18 +80,22 @@ func span(d time.Duration) time.Duration {
 
 func happenings(incidents []models.Incident, exposed *exposure, window models.Span) (all []models.Happening) {
 	for _, incident := range incidents {
-		met := overlap(models.Span{From: cmp.Or(incident.Began, incident.Opened), To: cmp.Or(incident.Steered, incident.Closed)}, window)
-		share, blame := exposed.of(&incident)
-		if share == 0 || met.To.Before(met.From) {
+		share, loss, blame := exposed.of(&incident)
+		h := models.Happening{Incident: incident.ID, Kind: incident.Kind, Where: incident.Where(), Blame: blame, Loss: loss, Exposure: models.Share(share)}
+		for _, span := range incident.Exposed {
+			if met := overlap(span, window); !met.To.Before(met.From) {
+				h.From, h.To, h.For = cmp.Or(h.From, met.From), met.To, h.For+max(met.To.Sub(met.From), moment)
+			}
+		}
+		if share == 0 || h.For == 0 {
 			continue
 		}
-		h := models.Happening{
-			Incident: incident.ID, Kind: incident.Kind, Where: incident.Where(), Blame: blame,
-			From: met.From, To: met.To, Loss: incident.Loss, Exposure: models.Share(share),
+		if incident.ID == 0 && incident.Action != "" {
+			h.Where += ", which " + incident.Action
 		}
 		// What loses nothing can still slow a job, but ranks below any loss.
 		if incident.Kind != models.KindStalledAgent && incident.Kind != models.KindMiscabled {
-			h.Harm = max(1, time.Duration(float64(max(met.To.Sub(met.From), 10*time.Millisecond))*float64(h.Loss)*share))
+			h.Harm = max(1, time.Duration(float64(h.For)*float64(h.Loss)*share))
 		}
 		all = append(all, h)
 	}

@@ -56,7 +56,7 @@ func (l *Locator) hear(hot []*watch, now time.Time, threshold float64) (verdicts
 	}
 
 	p := l.pose(l.contenders(hot), threshold)
-	findings := estimate.Explain(p.rows, p.causes, maxFaults)
+	findings, undecided := p.explain(threshold)
 	spoken := make([]bool, len(p.rows))
 	for _, f := range findings {
 		h, all := hearing{problem: &p, Finding: f, watch: p.watches[f.Cause]}, p.marks[f.Cause][f.Start:]
@@ -70,7 +70,9 @@ func (l *Locator) hear(hot []*watch, now time.Time, threshold float64) (verdicts
 		if 2*len(h.own) < len(all) || len(h.own) < len(all) && len(verdicts) > 0 || !l.ripe(h.watch, h.own, h.Rate, now) {
 			continue
 		}
-		h.addTwins(findings)
+		if h.addTwins(findings); h.watch.Scope == Switch {
+			h.Rivals = slices.Concat(undecided, h.Rivals)
+		}
 		if rivals := h.unbeaten(); len(rivals) == 0 {
 			verdicts = append(verdicts, h.verdict(threshold))
 		} else if !h.watch.hotSince.IsZero() && now.Sub(h.watch.hotSince) > patience {
@@ -87,8 +89,8 @@ func (l *Locator) hear(hot []*watch, now time.Time, threshold float64) (verdicts
 // ripe reports whether some losses are a fault of the sort that a cause stands for,
 // and whether all has been heard that could show otherwise.
 func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
-	first, last, trim := own[0], own[len(own)-1], (len(own)+2)/5
-	if w.Scope == Queue || own[len(own)-1-trim].Time.Sub(own[trim].Time) < persistence || float64(w.passed-last.passed)*rate > lull {
+	first, trim := own[0], (len(own)+2)/5
+	if w.Scope == Queue || own[len(own)-1-trim].Time.Sub(own[trim].Time) < persistence || w.over(own) {
 		return false
 	}
 
@@ -114,6 +116,20 @@ func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
 		return false
 	}
 	return l.standsOut(w, first, rate)
+}
+
+// over reports whether a cause has stopped losing probes. It looks at the last few
+// losses too, since one stray loss must not revive a fault that is long past.
+func (w *watch) over(own []mark) bool {
+	const few = 3
+	missed := func(m mark) float64 { return float64(w.passed-m.passed) * pace(own) }
+	return missed(own[len(own)-1]) > lull || missed(own[max(0, len(own)-few)]) > few*lull
+}
+
+// pace returns the share lost from the first of some marks to the last.
+func pace(marks []mark) float64 {
+	lost := float64(len(marks) - 1)
+	return lost / max(1, lost+float64(marks[len(marks)-1].passed)-float64(marks[0].passed))
 }
 
 // standsOut reports whether a cause loses clearly more than the rest of the fabric

@@ -52,6 +52,7 @@ type Tie struct {
 type Judgement struct {
 	Verdicts []Verdict
 	Ties     []Tie
+	Blips    []Blip
 	// Leads say where more probes would help, most urgent first.
 	Leads []Lead
 }
@@ -69,6 +70,7 @@ func (l *Locator) Judge(now time.Time, threshold float64) Judgement {
 		var verdicts []Verdict
 		for _, hot := range l.cases() {
 			verdicts = append(verdicts, l.hear(hot, now, threshold)...)
+			l.noteBlip(hot)
 		}
 		for _, verdict := range verdicts {
 			l.Explain(verdict.Cause)
@@ -80,7 +82,7 @@ func (l *Locator) Judge(now time.Time, threshold float64) Judgement {
 			j.Ties = append(j.Ties, *w.tie)
 		}
 	}
-	j.Leads = l.leads(now, threshold)
+	j.Blips, j.Leads = l.ripeBlips(now), l.leads(now, threshold)
 	return j
 }
 

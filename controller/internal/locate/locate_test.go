@@ -233,6 +233,20 @@ func TestWhatSparesALink(t *testing.T) {
 	}
 }
 
+func TestStrayLossDoesNotReviveAFaultThatIsOver(t *testing.T) {
+	l, path := New(recovering{}), []Cause{wire(1)}
+	now, _ := lose(l, 200, 50*time.Millisecond)
+	l.Passed(l.Track(path), 5000, now)
+	now = now.Add(time.Minute)
+	if j := l.Judge(now, Threshold(3200)); len(j.Verdicts) > 0 || len(j.Blips) != 1 || j.Blips[0].Loss < 0.04 {
+		t.Errorf("%+v", j)
+	}
+	l.Lost(l.Track(path), lossOn(path, 1, 0, now))
+	if j := l.Judge(now.Add(5*time.Second), Threshold(3200)); len(j.Verdicts)+len(j.Blips) > 0 {
+		t.Errorf("%+v", j)
+	}
+}
+
 func TestMemoryIsBounded(t *testing.T) {
 	l := New(recovering{})
 	now, _ := lose(l, 4*maxMarks, instant)

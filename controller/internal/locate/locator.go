@@ -34,6 +34,7 @@ type Locator struct {
 	// dirty watches have a loss that their fit lacks. Leads are chosen from the
 	// active ones, and verdicts from the hot ones.
 	dirty, active, hot []*watch
+	blips              []Blip
 
 	// crossings counts each probe that arrived once for each link of its path.
 	crossings  uint64
@@ -61,7 +62,8 @@ type loss struct {
 	// but not towards a verdict.
 	echoes    Symptoms
 	crossings uint64
-	gone      bool
+	// told is set once it has been part of a blip.
+	gone, told bool
 
 	pass uint64
 	row  int

@@ -44,6 +44,38 @@ func (l *Locator) pose(watches []*watch, threshold float64) problem {
 	return p
 }
 
+// explain returns the best explanation. One switch costs less than two links, and so
+// would take the blame for a cable that is bad both ways, or for faults that come
+// together. So it is set against links at half their cost, and the links that it fails
+// to beat are returned as undecided.
+func (p *problem) explain(threshold float64) (findings []estimate.Finding, undecided []estimate.Rival) {
+	findings = estimate.Explain(p.rows, p.causes, maxFaults)
+	if !slices.ContainsFunc(findings, func(f estimate.Finding) bool {
+		return p.watches[f.Cause].Scope == Switch && !spreads(p.marks[f.Cause][f.Start:], maxFaults)
+	}) {
+		return findings, nil
+	}
+	cheap := slices.Clone(p.causes)
+	for i := range cheap {
+		cheap[i].Cost = threshold / 2
+	}
+	linksOnly := slices.Clone(cheap)
+	for i, w := range p.watches {
+		if w.Scope == Switch {
+			linksOnly[i].Marks = nil
+		}
+	}
+	links, switches := estimate.Explain(p.rows, linksOnly, maxFaults), estimate.Worth(p.rows, cheap, findings)
+	behind := switches - estimate.Worth(p.rows, cheap, links)
+	if sure := slices.DeleteFunc(slices.Clone(links), func(f estimate.Finding) bool { return f.Gain < threshold }); estimate.Worth(p.rows, cheap, sure) > switches+narrowMargin {
+		return sure, nil
+	}
+	for i := 0; i < len(links) && behind < margin; i++ {
+		undecided = append(undecided, estimate.Rival{Cause: links[i].Cause, Fit: links[i].Fit, Behind: behind})
+	}
+	return findings, undecided
+}
+
 func (l *Locator) cause(w *watch, threshold float64) estimate.Cause {
 	if w.Scope == Route {
 		return estimate.Cause{Sudden: true, Least: routeLoss, Cost: threshold}
@@ -143,9 +175,10 @@ func (l *Locator) contenders(hot []*watch) []*watch {
 	return watches
 }
 
-// spreads reports whether it takes at least so many links to have lost the marks.
+// spreads reports whether it takes at least so many links to have lost the marks
+// that no copy speaks against.
 func spreads(marks []mark, links int) bool {
-	marks = slices.Clone(marks)
+	marks = slices.DeleteFunc(slices.Clone(marks), func(m mark) bool { return m.doubt < 1 })
 	for range links - 1 {
 		votes, best := map[*watch]int{}, (*watch)(nil)
 		for _, m := range marks {

@@ -104,7 +104,7 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 	}, rungs.recallByDecade(), bareFaults.accuracy("_no_mirroring"), []Figure{
 		{"loss_0_1pct_no_mirroring_s", bareSlight.toSteering(0.5)}, {"loss_0_1pct_fabric_burst_2000_s", starved.toSteering(0.5)},
 		{"faults", float64(len(faults.done))}, {"timed_faults", float64(len(slight.done))}, {"healthy_link_days", healthy.linkDays},
-		{"healthy_probes_per_s", float64(healthy.usage.Probes) / healthy.seconds}, {"healthy_copies_per_s", float64(healthy.usage.Copies) / healthy.seconds},
+		{"healthy_probes_per_s", float64(healthy.usage.Probes) / healthy.elapsed}, {"healthy_copies_per_s", float64(healthy.usage.Copies) / healthy.elapsed},
 	})
 	return append(figures, setting(o)...), nil
 }
@@ -122,10 +122,14 @@ func setting(o Options) []Figure {
 	c := simulation(o, 0)
 	c.Background = 0 // so that there are no bursts
 	w := newWard(c)
-	rates, _ := w.Rates()
+	const steps = 600
 	var sum models.Rate
-	for _, link := range w.trunks {
-		sum += rates[link]
+	for range steps {
+		w.Step() // with none of the ward's noise
+		rates, _ := w.Rates()
+		for _, link := range w.trunks {
+			sum += rates[link] / steps
+		}
 	}
 	return []Figure{
 		{"nics", float64(len(w.Links)-len(w.trunks)) / 2}, {"switches", float64(len(w.Switches))},
@@ -149,7 +153,7 @@ func conduct(ctx context.Context, o Options, all []*experiment) error {
 				}
 				w := newWard(c)
 				e.run(ctx, w, i)
-				w.score.seconds, w.score.usage = w.Now().Seconds(), w.Usage()
+				w.score.elapsed, w.score.usage = w.Now().Seconds(), w.Usage()
 
 				mu.Lock()
 				defer mu.Unlock()
@@ -196,18 +200,21 @@ func (s *score) accuracy(suffix string) []Figure {
 		{"precision" + suffix, float64(s.right) / float64(max(1, s.right+s.wrong))},
 		{"recall" + suffix, s.share(func(*ailment) bool { return true }, (*ailment).named)},
 		{"kind_accuracy" + suffix, s.share((*ailment).named, func(a *ailment) bool { return a.incident.Kind == a.kind })},
+		{"verdict" + suffix + "_s", s.seconds(0.5, func(a *ailment) time.Duration { return a.found })},
 	}
 }
 
-// toSteering returns a quantile of the seconds until the job left a faulty link. One
-// that it never left counts as the deadline.
 func (s *score) toSteering(quantile float64) float64 {
-	times := []time.Duration{}
-	for _, a := range s.done {
-		if a.steered == 0 {
-			times = append(times, deadline)
-		} else {
-			times = append(times, a.steered-a.began)
+	return s.seconds(quantile, func(a *ailment) time.Duration { return a.steered })
+}
+
+// seconds returns a quantile of the time until something happened to a fault. If it
+// never did, that counts as the deadline.
+func (s *score) seconds(quantile float64, when func(*ailment) time.Duration) float64 {
+	times := make([]time.Duration, len(s.done))
+	for i, a := range s.done {
+		if times[i] = when(a) - a.began; when(a) == 0 {
+			times[i] = deadline
 		}
 	}
 	if len(times) == 0 {

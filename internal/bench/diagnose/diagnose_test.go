@@ -38,11 +38,10 @@ func TestVerdictsAreScoredAgainstTheTruth(t *testing.T) {
 	w := newWard(simulation(Options{Shape: twoTiers}, 0))
 	a := w.start(w.silent(0.5))
 	w.faults = append(w.faults, a)
-	now := []models.Entry{{}}
 	for _, i := range []models.Incident{
-		{ID: 101, Link: a.link.Reverse.Name, Drained: true, History: now},
-		{ID: 102, Link: a.link.Name, Drained: true, History: now},
-		{ID: 102, Link: a.link.Name, Drained: true, History: now},
+		{ID: 101, Link: a.link.Reverse.Name, Drained: true},
+		{ID: 102, Link: a.link.Name, Drained: true},
+		{ID: 102, Link: a.link.Name, Drained: true},
 		{ID: 103, Link: a.link.Name},
 		{ID: 104, Node: a.link.To.Name},
 	} {

@@ -37,11 +37,11 @@ type ward struct {
 	aftermath time.Duration
 
 	// faults are to be found. noise is as true, and is not scored.
-	faults, noise []*ailment
-	injected      int
-	open          map[uint64]bool
-	judged        map[verdict]bool
-	score         score
+	faults, noise   []*ailment
+	injected        int
+	open            map[uint64]bool
+	judged, drained map[verdict]bool
+	score           score
 }
 
 type appointment struct {
@@ -64,7 +64,7 @@ type score struct {
 	// mistakes describes the wrong verdicts, the wrong kinds and the misses.
 	mistakes []string
 	linkDays float64
-	seconds  float64
+	elapsed  float64 // seconds
 	usage    sim.Usage
 }
 
@@ -72,13 +72,13 @@ func (s *score) add(more score) {
 	s.done, s.mistakes = append(s.done, more.done...), append(s.mistakes, more.mistakes...)
 	s.right, s.wrong, s.falseDrains = s.right+more.right, s.wrong+more.wrong, s.falseDrains+more.falseDrains
 	s.premature += more.premature
-	s.linkDays, s.seconds = s.linkDays+more.linkDays, s.seconds+more.seconds
+	s.linkDays, s.elapsed = s.linkDays+more.linkDays, s.elapsed+more.elapsed
 	s.usage.Probes += more.usage.Probes
 	s.usage.Copies += more.usage.Copies
 }
 
 func newWard(config sim.Config) *ward {
-	w := &ward{Fabric: sim.New(config), rand: rand.New(rand.NewPCG(config.Seed, 1)), open: map[uint64]bool{}, judged: map[verdict]bool{}, aftermath: 10 * time.Second}
+	w := &ward{Fabric: sim.New(config), rand: rand.New(rand.NewPCG(config.Seed, 1)), open: map[uint64]bool{}, judged: map[verdict]bool{}, drained: map[verdict]bool{}, aftermath: 10 * time.Second}
 	for _, link := range w.Links {
 		if link.IsTrunk() {
 			w.trunks = append(w.trunks, link)
@@ -172,7 +172,8 @@ func (w *ward) judge(i *models.Incident) {
 		w.score.wrong++
 		w.complain("wrongly blamed %s for %s, of %s; %s; nearby were %s", v.place, i.Kind, i.Loss, i.Testimony.Hosts, w.near(v.place))
 	}
-	if !right && i.Drained && i.Steered.Equal(i.History[len(i.History)-1].Time) {
+	if !right && i.Drained && !w.drained[v] {
+		w.drained[v] = true
 		w.score.falseDrains++
 	}
 }

@@ -58,7 +58,7 @@ func (s *Service) Why(_ context.Context, request *weftv1.WhyRequest) (*weftv1.Wh
 	for _, h := range answer.Happenings {
 		response.Happenings = append(response.Happenings, &weftv1.Happening{
 			Incident: h.Incident, Kind: string(h.Kind), Place: h.Where, Side: string(h.Blame), Start: fromTime(h.From), End: fromTime(h.To),
-			Loss: float64(h.Loss), Exposure: float64(h.Exposure), Harm: durationpb.New(h.Harm),
+			Loss: float64(h.Loss), Exposure: float64(h.Exposure), Duration: durationpb.New(h.For), Harm: durationpb.New(h.Harm),
 		})
 	}
 	return response, nil
