@@ -53,6 +53,8 @@ func (c *Core) onCounters(event models.PortCounters) {
 	}
 	if reading.Discards > 0 {
 		c.locator.Congested(link, reading.Discards, c.now)
+	}
+	if reading.Congested {
 		c.withdraw(link)
 	}
 	if reading.Paused {

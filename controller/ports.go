@@ -14,8 +14,9 @@ import (
 // moment, to see whether the rest of its switch or host goes down with it.
 
 const (
-	trunkGathering = 200 * time.Millisecond
+	trunkGathering = 600 * time.Millisecond
 	nicGathering   = time.Second
+	stragglers     = 2 * time.Second
 
 	// A cable flaps once it has gone down flapDowns times, each within flapWindow of
 	// the last. Both ends report, so what comes within sameFall is one fall.
@@ -39,6 +40,8 @@ type fall struct {
 	port fabric.LinkID
 	// up is zero while it is still down.
 	at, up time.Time
+	// covered is when another incident last accounted for it.
+	covered time.Time
 }
 
 // onPortState follows a port's going down or coming up.
@@ -80,7 +83,9 @@ func (c *Core) onPortState(port fabric.LinkID) {
 	if len(falls) == 0 || c.now.Sub(falls[len(falls)-1]) > sameFall {
 		p.falls[cable] = append(falls[max(0, len(falls)-maxHistory):], c.now)
 	}
-	if waiting < 0 {
+	if waiting >= 0 {
+		p.pending[waiting].covered = time.Time{}
+	} else {
 		if !g.Ports[port].Down {
 			port = g.Reverse(port)
 		}
@@ -102,26 +107,36 @@ func (c *Core) reviewPorts() {
 	if len(p.pending) == 0 {
 		return
 	}
-	p.pending = slices.DeleteFunc(slices.Clone(p.pending), func(f fall) bool {
-		ends := []fabric.NodeID{g.To(f.port), g.From(f.port)}
-		if c.find(func(i *incident) bool {
-			return slices.Contains(ends, i.node) && (i.Kind == models.KindDeadHost || i.outage() || i.Kind == models.KindSwitch && c.isOff(i.node)) ||
-				c.onCable(i, f.port) && len(i.trials) > 0 && !i.outage() && len(p.falls[g.Cable(f.port)]) < flapDowns
-		}) != nil {
-			// It went with its switch or host, or was pulled to be repaired. That is news only
-			// if it is still down when the other incident is over.
-			return !g.IsDown(f.port)
+	var pending []fall
+	for _, f := range p.pending {
+		ends, age := []fabric.NodeID{g.To(f.port), g.From(f.port)}, c.now.Sub(f.at)
+		if c.find(func(i *incident) bool { return c.accountsFor(i, f.port) }) != nil {
+			f.covered = c.now
 		}
-		age := c.now.Sub(f.at)
 		switch {
+		case !f.covered.IsZero() && !g.IsDown(f.port):
+			continue
+		case c.now.Sub(f.covered) < stragglers: // it is news only if it stays down when the rest is back
 		case age < trunkGathering || !g.IsTrunk(f.port) && (age < nicGathering || c.mayBeDead(ends[0], age)):
-			return false
 		case g.IsTrunk(f.port) && (c.openSwitchOff(ends[0]) || c.openSwitchOff(ends[1])):
-			return false
+			f.covered = c.now
+		default:
+			c.openDown(f)
+			continue
 		}
-		c.openDown(f)
-		return true
-	})
+		pending = append(pending, f)
+	}
+	p.pending = pending
+}
+
+// accountsFor reports whether a port went down with an incident's switch or host, or
+// is a faulty link that has been pulled to be repaired.
+func (c *Core) accountsFor(i *incident, port fabric.LinkID) bool {
+	g := c.graph
+	if i.node == g.From(port) || i.node == g.To(port) {
+		return i.Kind == models.KindDeadHost || i.Kind == models.KindSwitch && (i.outage() || c.isOff(i.node))
+	}
+	return c.onCable(i, port) && len(i.trials) > 0 && !i.outage() && len(c.ports.falls[g.Cable(port)]) < flapDowns
 }
 
 // openSwitchOff opens one incident for a switch whose cables have all just gone down.

@@ -81,6 +81,8 @@ type Reading struct {
 	Telling bool
 	// Discards is the share of its packets that the port's queues dropped.
 	Discards models.Share
+	// Congested says that they were not dropped for want of a link.
+	Congested bool
 	// Errors is the number of bad frames that reached it.
 	Errors uint64
 	// Paused says that the far end is holding the port up, and Pausing the reverse.
@@ -123,6 +125,7 @@ func (b *Book) Read(link fabric.LinkID, totals *models.Counters, now time.Time) 
 		return r
 	}
 
+	r.Congested = drops > 0
 	if r.Errors = totals.InFCSErrors - last.InFCSErrors; r.Errors > 0 {
 		b.episodes(back).errors.rise(r.Errors, totals.InPackets-p.before.InPackets, p.sampled)
 	}

@@ -83,10 +83,10 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 	}
 	pathsOnly := func(c *controller.Config) { c.PathsOnly = true }
 	all := []*experiment{
-		{name: "healthy", run: func(ctx context.Context, w *ward, _ int) { w.idle(ctx, o.LinkDays/wards) }},
 		{name: "mixed faults", run: mixed(o.Faults)},
 		{name: "0.1% loss", run: timed(o.Timed)},
 		{name: "decades", run: ladder},
+		{name: "healthy", run: func(ctx context.Context, w *ward, _ int) { w.idle(ctx, o.LinkDays/wards) }},
 		{name: "mixed faults, no mirroring", run: mixed((o.Faults + 1) / 2), adjust: pathsOnly},
 		{name: "0.1% loss, no mirroring", run: timed((o.Timed + 1) / 2), adjust: pathsOnly},
 		{name: "0.1% loss, one burst for the fabric", run: timed((o.Timed + 1) / 2), adjust: func(c *controller.Config) { c.BurstShare = 0 }},
@@ -94,7 +94,7 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 	if err := conduct(ctx, o, all); err != nil {
 		return nil, err
 	}
-	healthy, faults, slight, rungs, bareFaults, bareSlight, starved := all[0], all[1], all[2], all[3], all[4], all[5], all[6]
+	faults, slight, rungs, healthy, bareFaults, bareSlight, starved := all[0], all[1], all[2], all[3], all[4], all[5], all[6]
 
 	figures := slices.Concat(faults.accuracy(""), []Figure{
 		{"interval_coverage", faults.share(func(a *ailment) bool { return a.named() && a.loss > 0 }, (*ailment).withinInterval)},
