@@ -120,7 +120,7 @@ func (c *Core) weigh(outcome *evidence.Outcome) {
 			c.lanes.Darken(outcome, &loss)
 		}
 	}
-	c.locator.Passed(track, outcome.Arrived, outcome.Since)
+	c.locator.Passed(track, outcome.Arrived, outcome.Since, c.now.Add(-c.config.Probes.Timeout))
 }
 
 // diagnose opens an incident for whatever the evidence now convicts.

@@ -20,7 +20,7 @@ const (
 	// A switch at the end of a suspect link is sent witnessShare as many probes by
 	// other links, to show that it is copying, or rivalShare while it is suspect too.
 	witnessShare = 0.05
-	rivalShare   = 0.5
+	rivalShare   = 0.6
 
 	// recoveryFactor is how many times the usual rate a faulty link is given, if
 	// half of the budget allows.
@@ -64,7 +64,7 @@ func (s *Lanes) boost() {
 			p.give([]*lane{l}, max(0, s.learningRate()-l.base), 1, true)
 			if next := s.graph.To(l.end()); !s.graph.Nodes[next].IsHost && !slices.Contains(witnessed, next) {
 				witnessed = append(witnessed, next)
-				p.give(s.past(next, []fabric.LinkID{l.end()}, witnessesPerSwitch, false), witnessesPerSwitch*s.learningRate(), witnessesPerSwitch, true)
+				p.give(s.past(next, []fabric.LinkID{l.end()}, witnessesPerSwitch), witnessesPerSwitch*s.learningRate(), witnessesPerSwitch, true)
 			}
 		}
 	}
@@ -110,13 +110,14 @@ func (p *purse) pursue(lead locate.Lead) {
 	}
 
 	rate := min(max(lossesWanted/models.Rate(lead.Loss), 3*p.config.Rate), p.config.LinkBurst)
-	rate = min(rate, p.left/(1+2*witnessShare+rivalShare*models.Rate(len(lead.Switches))))
+	rivals := p.rivals(lead)
+	rate = min(rate, p.left/(1+2*witnessShare+rivalShare*models.Rate(len(rivals))))
+	each := rivalShare * rate
 	for _, node := range []fabric.NodeID{p.graph.To(lead.Links[0]), p.graph.From(lead.Links[0])} {
 		if !p.graph.Nodes[node].IsHost {
-			p.give(p.past(node, lead.Links, witnessesPerSwitch, false), min(witnessShare*rate, p.config.MirrorRate/10), witnessesPerSwitch, true)
+			p.give(p.past(node, lead.Links, witnessesPerSwitch), min(witnessShare*rate, p.config.MirrorRate/10), witnessesPerSwitch, true)
 		}
 	}
-	rivals := rivalShare * rate
 	switch {
 	case len(lead.Links) == 1 || lead.Certain && p.config.PathsOnly:
 	case lead.Certain || p.config.PathsOnly:
@@ -129,20 +130,35 @@ func (p *purse) pursue(lead locate.Lead) {
 		lanes := slices.DeleteFunc(p.mayCross(link), func(l *lane) bool { return p.crosses(l, p.trouble.Opaque, fabric.NoLink) })
 		p.give(lanes, rate/models.Rate(len(lead.Links)), boostedPerLink, true)
 	}
-	for _, node := range lead.Switches {
-		p.give(p.past(node, lead.Links, witnessesPerSwitch, true), rivals, witnessesPerSwitch, false)
+	// One fast lane is reported sooner than several slow ones.
+	for _, lanes := range rivals {
+		p.give(slices.DeleteFunc(lanes, func(l *lane) bool { return l.suspected }), each, 1, false)
 	}
 }
 
+// rivals returns sets of lanes that can clear a lead's switches. Those that take the
+// link's cable the other way pass the switches at both its ends.
+func (s *Lanes) rivals(lead locate.Lead) (sets [][]*lane) {
+	back := s.graph.Reverse(lead.Links[0])
+	if len(lead.Switches) > 1 && len(lead.Links) == 1 && len(s.across(back)) > 0 && !s.trouble.Faulty[back] &&
+		!slices.ContainsFunc(s.leads, func(other locate.Lead) bool { return slices.Contains(other.Links, back) }) {
+		return [][]*lane{slices.DeleteFunc(slices.Clone(s.across(back)), func(l *lane) bool { return s.crosses(l, s.trouble.Opaque, fabric.NoLink) })}
+	}
+	for _, node := range lead.Switches {
+		sets = append(sets, s.past(node, lead.Links, 2*witnessesPerSwitch))
+	}
+	return sets
+}
+
 // past returns some lanes that pass a switch and none of the links, by as many of
-// its ports as it can. With plain, they are lanes that are not yet coloured.
-func (s *Lanes) past(node fabric.NodeID, links []fabric.LinkID, count int, plain bool) []*lane {
+// its ports as it can.
+func (s *Lanes) past(node fabric.NodeID, links []fabric.LinkID, count int) []*lane {
 	lanes, ports := make([]*lane, 0, count), shuffled(s.graph.Nodes[node].Ports, 0)
 	for depth := 0; depth < count && len(lanes) < count; depth++ {
 		for i := 0; i < len(ports) && len(lanes) < count; i++ {
 			if back := s.graph.Reverse(ports[i]); back != fabric.NoLink && depth < len(s.across(back)) {
 				l := s.across(back)[depth]
-				if l.located() && (!plain || !l.suspected) && !s.crosses(l, s.trouble.Opaque, fabric.NoLink) &&
+				if l.located() && !s.crosses(l, s.trouble.Opaque, fabric.NoLink) &&
 					!slices.ContainsFunc(links, func(link fabric.LinkID) bool { return l.hopOf(link) >= 0 }) {
 					lanes = append(lanes, l)
 				}

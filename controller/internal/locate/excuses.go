@@ -197,16 +197,18 @@ func (l *Locator) Counted(lost Loss, now time.Time) bool {
 
 // mostlyCounted reports whether the ports that could have discarded most of some
 // losses have been read since a few of those. A queue that went on dropping would
-// have shown by then.
-func (l *Locator) mostlyCounted(marks []mark, now time.Time) bool {
-	const few = 4
+// have shown by then. A link waits only for its own port: the queues after it are its
+// rivals, and if several of them drop at once, so is their switch.
+func (l *Locator) mostlyCounted(cause Cause, marks []mark, now time.Time) bool {
+	const few = 3
+	queued := func(m mark, s Suspect) bool { return m.queued(s) && (cause.Scope != Wire || s.Link == cause.Link) }
 	type tally struct{ counted, uncounted int }
 	ports := map[fabric.LinkID]tally{}
 	for _, m := range marks {
 		for _, s := range m.Suspects {
-			if t := ports[s.Link]; m.queued(s) && l.read(s.Link, m.Time, now) {
+			if t := ports[s.Link]; queued(m, s) && l.read(s.Link, m.Time, now) {
 				ports[s.Link] = tally{t.counted + 1, t.uncounted}
-			} else if m.queued(s) {
+			} else if queued(m, s) {
 				ports[s.Link] = tally{t.counted, t.uncounted + 1}
 			}
 		}
@@ -215,7 +217,7 @@ func (l *Locator) mostlyCounted(marks []mark, now time.Time) bool {
 	for _, m := range marks {
 		if slices.ContainsFunc(m.Suspects, func(s Suspect) bool {
 			t := ports[s.Link]
-			return m.queued(s) && t.counted < min(few, t.uncounted) && !l.read(s.Link, m.Time, now)
+			return queued(m, s) && t.counted < min(few, t.uncounted) && !l.read(s.Link, m.Time, now)
 		}) {
 			doubtful++
 		}

@@ -105,7 +105,7 @@ func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
 	}
 	// No queue drops every probe, and copies show these leaving it.
 	blackHole := 10*recovered < len(own) && left > 0
-	if !blackHole && !l.mostlyCounted(own, now) {
+	if !blackHole && !l.mostlyCounted(w.Cause, own, now) {
 		return false
 	}
 	census := l.lanes.Census(w.Cause, first.Time)

@@ -77,7 +77,7 @@ func (t *trial) run(span time.Duration, everywhere float64) (convicted []Cause, 
 			case t.rand.Float64() < everywhere || slices.ContainsFunc(path, func(c Cause) bool { return t.rand.Float64() < t.loss[c] }):
 				t.Lost(tracks[lane], lossOn(path, lane, t.seq, t.now.Add(time.Duration(lane)*time.Millisecond/2)))
 			default:
-				t.Passed(tracks[lane], 1, t.now.Add(30*time.Millisecond))
+				t.Passed(tracks[lane], 1, t.now.Add(30*time.Millisecond), t.now.Add(30*time.Millisecond))
 				t.arrived[models.LaneID(lane)] = t.seq
 			}
 		}
@@ -176,7 +176,7 @@ func TestLateGoodNewsDoesNotShiftTheBlame(t *testing.T) {
 	for i := range 20 {
 		now := onset.Add(time.Duration(i) * 20 * time.Millisecond)
 		l.Lost(l.Track(failing), lossOn(failing, 1, uint64(i), now))
-		l.Passed(l.Track(other), 20, onset.Add(-400*time.Millisecond))
+		l.Passed(l.Track(other), 20, onset.Add(-400*time.Millisecond), now)
 		if verdicts := l.Judge(now, Threshold(3200)).Verdicts; len(verdicts) > 0 {
 			t.Fatalf("convicted %+v", verdicts)
 		}
@@ -197,7 +197,7 @@ func lose(l *Locator, count int, every time.Duration) (now time.Time, seqs []uin
 		loss := lossOn(path, 7, uint64(i), now)
 		loss.LastSeen = 1
 		l.Lost(l.Track(path), loss)
-		l.Passed(l.Track(path), 20, now)
+		l.Passed(l.Track(path), 20, now, now)
 	}
 	return now, seqs
 }
@@ -220,7 +220,7 @@ func TestWhatSparesALink(t *testing.T) {
 		"pauses that it got past": {spread, func(l *Locator, now time.Time, _ []uint64) { l.Paused(1, now) }, 1},
 		"its counters unread":     {spread, func(l *Locator, _ time.Time, _ []uint64) { l.Read(1, time.Time{}) }, 0},
 		"the next ones unread":    {spread, func(l *Locator, _ time.Time, _ []uint64) { l.Read(2, time.Time{}) }, 0},
-		"the losses' being over":  {spread, func(l *Locator, now time.Time, _ []uint64) { l.Passed(l.Track([]Cause{wire(1)}), 500, now) }, 0},
+		"the losses' being over":  {spread, func(l *Locator, now time.Time, _ []uint64) { l.Passed(l.Track([]Cause{wire(1)}), 500, now, now) }, 0},
 	} {
 		l := New(recovering{})
 		now, seqs := lose(l, 30, c.every)
@@ -236,7 +236,7 @@ func TestWhatSparesALink(t *testing.T) {
 func TestStrayLossDoesNotReviveAFaultThatIsOver(t *testing.T) {
 	l, path := New(recovering{}), []Cause{wire(1)}
 	now, _ := lose(l, 200, 50*time.Millisecond)
-	l.Passed(l.Track(path), 5000, now)
+	l.Passed(l.Track(path), 5000, now, now)
 	now = now.Add(time.Minute)
 	if j := l.Judge(now, Threshold(3200)); len(j.Verdicts) > 0 || len(j.Blips) != 1 || j.Blips[0].Loss < 0.04 {
 		t.Errorf("%+v", j)

@@ -144,22 +144,26 @@ func (l *Locator) Track(causes []Cause) Track {
 // IsZero reports whether the track has yet to be looked up.
 func (t Track) IsZero() bool { return t.gauges == nil }
 
-// Passed records probes that survived a track, none of them sent before since.
-// They say nothing against a fault that began after that, since hosts report good
-// news late and it may all be from before.
-func (l *Locator) Passed(t Track, count uint64, since time.Time) {
+// Passed records probes that survived a track, sent between two times. They say nothing
+// against a link's fault that began after the first, since hosts report good news late
+// and it may all be from before. A switch has too many lanes for that, and is credited
+// with their share.
+func (l *Locator) Passed(t Track, count uint64, since, until time.Time) {
 	l.crossings += count * t.wires
 	sent := since.UnixNano()
 	for _, g := range t.gauges {
 		if g.passed += count; g.latest > sent {
-			g.of.spare(count, since)
+			g.of.spare(count, since, until)
 		}
 	}
 }
 
-func (w *watch) spare(count uint64, since time.Time) {
+func (w *watch) spare(count uint64, since, until time.Time) {
 	for i := len(w.marks) - 1; i >= 0 && w.marks[i].Time.After(since); i-- {
 		w.marks[i].passed += count
+		if after := until.Sub(w.marks[i].Time); w.Scope == Switch && after > 0 {
+			w.marks[i].passed -= uint64(float64(count) * float64(after) / float64(until.Sub(since)))
+		}
 	}
 }
 
@@ -169,7 +173,7 @@ func (l *Locator) Lost(t Track, lost Loss) (excused bool) {
 	for _, g := range t.gauges {
 		if !lost.Blames(g.of.Cause) {
 			g.passed++
-			g.of.spare(1, lost.Time)
+			g.of.spare(1, lost.Time, lost.Time)
 		}
 	}
 	entry := &loss{Loss: lost, crossings: l.crossings}
