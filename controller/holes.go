@@ -25,6 +25,18 @@ func (c *Core) reviewHoles() {
 	}
 }
 
+// inKnownHole reports whether a verdict rests on a few dark lanes at a switch that is
+// known to lose some 5-tuples. By chance, they may be all that a link or a route has.
+func (c *Core) inKnownHole(verdict locate.Verdict) bool {
+	const few = 3
+	node := verdict.Cause.Node
+	if verdict.Cause.Scope == locate.Wire {
+		node = c.graph.To(verdict.Cause.Link)
+	}
+	return len(verdict.Lanes) <= few && verdict.Evidence.Lost == verdict.Evidence.Sent &&
+		c.find(func(i *incident) bool { return i.node == node && i.selective() }) != nil
+}
+
 func (c *Core) convictHole(hole evidence.Hole) {
 	cause := hole.Causes[0]
 	place, flows := c.placeOf(cause), c.lanes.Flows(hole.Dark)

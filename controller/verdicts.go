@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/evidence"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/internal/names"
@@ -91,6 +92,10 @@ func (c *Core) convict(verdict locate.Verdict) {
 		c.incidents.lost[cause.Link] += e.Lost
 	}
 	record := c.record(verdict)
+	if c.inKnownHole(verdict) {
+		c.lanes.Explain(evidence.Hole{Dark: verdict.Lanes})
+		return
+	}
 	for _, i := range c.incidents.open {
 		for _, t := range i.trials {
 			if t.cause == cause && t.Prefix == cause.Prefix && !i.selective() && !i.outage() {

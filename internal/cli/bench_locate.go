@@ -64,6 +64,7 @@ func (p *page) locateFigures(f locate.Figures) {
 	p.table(rows)
 	p.gap()
 	p.line("Against the best tuned, in the worst range: %.3f. Against the best on one setting, on average: %.3f.", slices.Min(f.VsBestTuned), f.MeanVsOneSetting)
+	p.line("Against the best one setting that names nothing where there is no fault: %.3f.", f.MeanVsQuietSetting)
 	p.line("Suspects in %d trials with no fault: %d. Time for %d paths: %.3f s.", f.FaultFreeTrials, f.FaultFreeSuspects, locate.Paths, f.Time.Seconds())
 	for _, b := range f.Baselines {
 		p.line("%s on one setting, %s, names %d in those trials.", b.Name, b.Setting, b.FaultFreeSuspects)

@@ -73,6 +73,21 @@ func TestOutageDoesNotHideWhatComesBackBroken(t *testing.T) {
 	}
 }
 
+// With few lanes, all of a link's or a route's may come to have 5-tuples that the leaf loses.
+func TestLeafThatLosesSomeFlowsStaysOneIncident(t *testing.T) {
+	t.Parallel()
+	tell(t, blueprint.Spec{Shape: "leaf-spine", Hosts: 4}, func(s *story) {
+		s.serveUntilSteady()
+		time.Sleep(3 * time.Second)
+		s.diagnosed(ailment{kind: models.KindFlowHole}, onSwitch("leaf1", lab.Fault{Flows: 0.3})(s))
+		before := len(s.incidents(true))
+		time.Sleep(20 * time.Second)
+		if s.wantIncidents(before); len(s.incidents(false)) != 1 {
+			s.Errorf("%v", s.incidents(false))
+		}
+	})
+}
+
 func TestRepairsMakeNoIncidentsOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {

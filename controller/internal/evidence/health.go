@@ -1,0 +1,69 @@
+package evidence
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+// Count returns the number of lanes, and of those whose whole path is known.
+func (s *Lanes) Count() (lanes, located int) {
+	for _, l := range s.all {
+		if l.id != 0 && l.located() {
+			located++
+		}
+	}
+	return len(s.all), located
+}
+
+// Flows returns the 5-tuples of those of the lanes that still run.
+func (s *Lanes) Flows(ids []models.LaneID) []models.Flow {
+	var flows []models.Flow
+	for _, id := range ids {
+		if l := s.running.find(id); l != nil {
+			flows = append(flows, l.flow)
+		}
+	}
+	return flows
+}
+
+// Health fills in what the lanes say about a link. A lane whose host has stopped
+// reporting watches nothing.
+func (s *Lanes) Health(link fabric.LinkID, now time.Time) models.LinkHealth {
+	health := models.LinkHealth{Link: s.graph.Name(link)}
+	if int(link) < len(s.probes) {
+		health.Probes = s.probes[link]
+	}
+	var timed time.Duration
+	for _, l := range s.across(link) {
+		if l.silent(now) {
+			continue
+		}
+		health.Lanes++
+		health.Rate += l.told.Rate
+		if l.delay > 0 {
+			health.Delay += l.delay
+			timed++
+		}
+	}
+	health.Delay /= max(1, timed)
+	return health
+}
+
+// UsualDelay returns the median one-way delay of the lanes, or zero if none is timed.
+func (s *Lanes) UsualDelay() time.Duration {
+	const sample = 101
+	var delays []time.Duration
+	for i := 0; i < len(s.all); i += 1 + len(s.all)/sample {
+		if l := s.all[i]; l.id != 0 && l.delay > 0 {
+			delays = append(delays, l.delay)
+		}
+	}
+	if len(delays) == 0 {
+		return 0
+	}
+	slices.Sort(delays)
+	return delays[len(delays)/2]
+}
