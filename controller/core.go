@@ -43,7 +43,8 @@ type Config struct {
 	Cables []models.Link
 	// Floor is the share of its capacity towards every other leaf below which no
 	// drain may take a leaf.
-	Floor models.Share
+	Floor  models.Share
+	Policy models.Policy
 }
 
 // A Switch is one that the controller manages.
@@ -58,13 +59,17 @@ type Effects struct {
 	// Writes may be applied in any order. Each must be answered with a
 	// models.Written, or with a models.Session that is not up.
 	Writes []models.Forwarding
+	// Urgent writes only lead away from dead links, and need not wait for Save to be
+	// stored. Others should, so that a restart knows what the switches may hold.
+	Urgent bool
 	// Probes must reach each host in order.
 	Probes []models.ProbePlan
-	// Save holds the records that changed, and Forget the incidents that are no
-	// longer kept.
+	// Save holds the records that changed, and Forget those that are no longer kept.
+	// Where a record comes twice, the later one counts.
 	Save   models.Memory
-	Forget []uint64
+	Forget models.Expired
 	News   []models.News
+	Audit  []models.AuditEntry
 }
 
 // A Core is the controller's whole state. It is not safe for concurrent use.

@@ -201,7 +201,7 @@ func (c *Core) close(i *incident, reason string) {
 	oldest := slices.IndexFunc(all.closed, func(old models.Incident) bool {
 		return old.ID != all.lastID && (congestion <= maxCongestion || old.Kind == models.KindCongestion)
 	})
-	c.effects.Forget = append(c.effects.Forget, all.closed[oldest].ID)
+	c.effects.Forget.Incidents = append(c.effects.Forget.Incidents, all.closed[oldest].ID)
 	c.history.Forget(all.closed[oldest])
 	all.closed = slices.Delete(all.closed, oldest, oldest+1)
 }

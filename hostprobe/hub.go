@@ -45,11 +45,12 @@ func NewHub(settings models.ProbeSettings, events chan<- models.Event) *Hub {
 }
 
 // Serve accepts agents until ctx ends.
-func (h *Hub) Serve(ctx context.Context, listener net.Listener) error {
-	server := grpc.NewServer(
+func (h *Hub) Serve(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
+	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2}))
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2}),
+	}, options...)...)
 	agentpb.RegisterAgentServiceServer(server, &agentService{hub: h, stopping: ctx.Done()})
 	return socket.Serve(ctx, server, listener)
 }

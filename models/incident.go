@@ -71,7 +71,10 @@ func (p Place) String() string {
 // An Incident is a located fault with its evidence, its confidence and its
 // history.
 type Incident struct {
-	ID   uint64
+	ID uint64
+	// Key never changes, and no other open incident has it. The same sort of fault
+	// at the same place gets it again.
+	Key  string
 	Kind IncidentKind
 	// Link is the faulty direction. For KindDown it stands for the whole cable,
 	// and starts at the port that was reported down.
@@ -101,6 +104,16 @@ type Incident struct {
 	Testimony  Testimony
 	// Drained is set while traffic is steered off the link.
 	Drained bool
+	// OnProbation is set while the link has traffic again so that counters can judge it.
+	OnProbation bool
+	// Relapses counts the times in a row that the place has failed soon after its return.
+	Relapses int
+	// Acknowledged is when AcknowledgedBy took it on, or zero.
+	Acknowledged   time.Time
+	AcknowledgedBy string
+	Ticket         string
+	// Window is the id of the maintenance window that silences it, or 0.
+	Window uint64
 	// Action says what the controller is doing about the fault, or why it is not.
 	Action string
 	// NextStep says what the operator should do.
@@ -167,13 +180,28 @@ const (
 	NewsIncidentOpened NewsKind = "incident-opened"
 	NewsIncidentUpdate NewsKind = "incident-updated"
 	NewsIncidentClosed NewsKind = "incident-closed"
+	NewsPlan           NewsKind = "plan"
+	NewsHold           NewsKind = "hold"
+	// NewsHoldAlert is a hold that is overdue, or is carrying traffic.
+	NewsHoldAlert NewsKind = "hold-alert"
+	NewsFreeze    NewsKind = "freeze"
+	NewsWindow    NewsKind = "window"
+	// NewsController is about the controller itself: its config, store or leadership.
+	NewsController NewsKind = "controller"
 )
 
 // News is something that the controller noticed or did.
 type News struct {
+	// Seq is given when the news is stored, and rises by one from 1.
+	Seq  uint64
 	Time time.Time
 	Kind NewsKind
 	Text string
 	// Incident is set for the three kinds about incidents.
 	Incident *Incident
+	// Plan and Hold are the ids of what it is about, or 0.
+	Plan, Hold uint64
+	// Silenced news is of a place in a maintenance window. It is kept, and nobody is
+	// notified of it.
+	Silenced bool
 }

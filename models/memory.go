@@ -10,6 +10,52 @@ type Memory struct {
 	Watches   []Watch
 	// Horizon is zero in a part that leaves it as it was.
 	Horizon Horizon
+
+	Plans    []Plan
+	Holds    []Hold
+	Windows  []Window
+	Receipts []Receipt
+	// Steering is nil in a part that leaves it as it was, and in what releases
+	// without a guard's state have saved.
+	Steering *Steering
+}
+
+// Expired names the records of a Memory that are no longer kept.
+type Expired struct {
+	Incidents, Plans, Holds, Windows, Receipts []uint64
+}
+
+// A Receipt remembers an Order by its RequestID.
+type Receipt struct {
+	ID               uint64
+	Actor, RequestID string
+	Time             time.Time
+	// Digest stands for the rest of the order.
+	Digest uint64
+	// The ids of what its Outcome held, or zero.
+	Plan, Incident, Window uint64
+	Holds                  []uint64
+}
+
+// Steering is what the controller keeps out of use, apart from holds.
+type Steering struct {
+	Excluded []Exclusion
+	// Written holds the links that every switch that could be reached was avoiding,
+	// and Lingering those that some switch may be.
+	Written, Lingering []Link
+	Freeze             Freeze
+	// The last ids that were given out.
+	LastPlan, LastHold, LastWindow, LastReceipt uint64
+}
+
+// An Exclusion is a link that a plan has taken out of use.
+type Exclusion struct {
+	Link Link
+	Plan uint64
+	// Kind is that of the plan.
+	Kind PlanKind
+	// Down is set while the port that the link leaves is reported down.
+	Down bool
 }
 
 // A Watch says when a host's NICs were being probed, oldest span first.

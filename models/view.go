@@ -70,6 +70,10 @@ type NextHop struct {
 
 // Status is the state of the controller's dealings with the fabric.
 type Status struct {
+	Mode   Mode
+	Freeze Freeze
+	// Pending counts the plans that wait, and Holds those that are not released.
+	Pending, Holds int
 	// Discovering is set until the controller knows enough to write to switches.
 	Discovering bool
 	// Converged is set when every switch that can be reached holds what it is

@@ -4,6 +4,7 @@ package northbound
 
 import (
 	"context"
+	"io"
 	"net"
 
 	"google.golang.org/grpc"
@@ -27,6 +28,21 @@ type Source struct {
 	Read func(func(*controller.Core))
 	// Problems lists what is wrong outside the core, such as a failing store.
 	Problems func() []string
+
+	// Do carries out an order, and returns once that is stored. An error that is no
+	// *models.Refusal says that it was carried out, and may not have been stored.
+	Do func(context.Context, models.Order) (models.Outcome, error)
+	// Audit returns the trail, oldest first. The caller must not change it.
+	Audit func() []models.AuditEntry
+	// Past holds the news that is still kept, oldest first. Publish goes on from there.
+	Past []models.News
+	// Reload reads the config again for an actor, and says what changed.
+	Reload func(ctx context.Context, actor string) (changes []string, err error)
+	// Backup writes the whole store, as of one moment.
+	Backup func(ctx context.Context, actor string, to io.Writer) error
+	// Leader is this controller's name and Term its term, where etcd has elected it.
+	Leader string
+	Term   uint64
 }
 
 // A Server serves the API, with gRPC's reflection and health services.
@@ -38,8 +54,8 @@ func NewServer(source Source) *Server {
 }
 
 // Serve answers calls until ctx ends.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WaitForHandlers(true))
+func (s *Server) Serve(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
+	server := grpc.NewServer(append([]grpc.ServerOption{grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WaitForHandlers(true)}, options...)...)
 	weftv1.RegisterWeftServiceServer(server, s.service)
 	checks := health.NewServer()
 	checks.SetServingStatus(weftv1.WeftService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)

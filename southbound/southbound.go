@@ -39,6 +39,14 @@ type Config struct {
 	// MirrorRate is the most copies of probes that a switch sends in a second.
 	MirrorRate models.Rate
 
+	// ReadOnly reads the switches, and neither writes nor arbitrates. Apply does nothing.
+	ReadOnly bool
+	// Term is the upper half of the election id. It is 0 for a controller that has no peers.
+	Term uint64
+	// Leading is asked before every bid and every write, and stops them by returning
+	// false. It must not block. Nil always leads.
+	Leading func() bool
+
 	// Events gets all but the copies, each switch's in order. Sending waits.
 	Events chan<- models.Event
 	// Copies is never waited for, because a switch whose copies go unread stops

@@ -30,7 +30,9 @@ const (
 // Config is a checked configuration, with the defaults filled in. Paths in it
 // are no longer relative to the file.
 type Config struct {
+	// Store is the embedded store's file, and is not used if Etcd has endpoints.
 	Store       string
+	Etcd        Etcd
 	API, Agents string
 
 	Probes                  models.ProbeSettings
@@ -41,6 +43,7 @@ type Config struct {
 	Large         uint16
 	PathsOnly     bool
 	CapacityFloor models.Share
+	Policy        models.Policy
 
 	Switches []Switch
 	Hosts    []models.Host
@@ -68,6 +71,7 @@ func Defaults() Config {
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
 		Rate:   100, Burst: 2000, BurstShare: 0.2, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
+		Policy: models.Policy{Mode: models.ModeApprove, MaxDrains: 32, MaxChanges: 60, HoldDown: 5 * time.Second, Silence: 0.25, Retention: 90 * 24 * time.Hour},
 	}
 }
 

@@ -67,6 +67,7 @@ func (r *reader) root(v value) {
 	v.mapping(keys{
 		"mode":   r.mode,
 		"store":  func(v value) { c.Store = v.text() },
+		"etcd":   r.etcd,
 		"listen": r.listen,
 		"probes": r.probes,
 		"guard": func(v value) {
@@ -75,7 +76,7 @@ func (r *reader) root(v value) {
 		"switches": r.switches,
 		"hosts":    func(v value) { hosts = v.list() },
 		"cables":   func(v value) { cables = v.list() },
-	}, "mode", "switches")
+	}, "switches")
 	for _, host := range hosts {
 		r.host(host)
 	}
@@ -85,10 +86,12 @@ func (r *reader) root(v value) {
 	c.Store = r.path(c.Store)
 }
 
-// mode has no default: nobody should hand a fabric to a controller by omission.
 func (r *reader) mode(v value) {
-	if mode := v.text(); mode != "auto" && mode != "" {
-		v.fail("%q is not a mode; the only one is auto, in which Weft changes switches without asking", mode)
+	switch mode := models.Mode(v.text()); mode {
+	case models.ModeObserve, models.ModeApprove, models.ModeAuto, "":
+		r.config.Policy.Mode = mode
+	default:
+		v.fail("%q is not a mode; choose observe, approve or auto", mode)
 	}
 }
 

@@ -116,7 +116,7 @@ func (d *daemon) addSwitches(cfg config.Config, network socket.Network) error {
 // CoreConfig returns the part of a config that concerns the core.
 func CoreConfig(cfg config.Config) controller.Config {
 	core := controller.Config{
-		Hosts: cfg.Hosts, Cables: cfg.Cables, Floor: cfg.CapacityFloor, Probes: cfg.Probes, Large: cfg.Large, PathsOnly: cfg.PathsOnly,
+		Hosts: cfg.Hosts, Cables: cfg.Cables, Floor: cfg.CapacityFloor, Policy: cfg.Policy, Probes: cfg.Probes, Large: cfg.Large, PathsOnly: cfg.PathsOnly,
 		Rate: cfg.Rate, Burst: cfg.Burst, BurstShare: cfg.BurstShare, LinkBurst: cfg.LinkBurst, MirrorRate: cfg.MirrorRate,
 	}
 	for _, sw := range cfg.Switches {

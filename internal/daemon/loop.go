@@ -61,7 +61,7 @@ func (d *daemon) step(ctx context.Context, events []models.Event) error {
 		d.hub.Send(plan)
 	}
 
-	if err := d.journal.Record(effects.Save, effects.Forget); err != nil {
+	if err := d.journal.Record(effects.Save, effects.Forget.Incidents); err != nil {
 		d.log.Error("a record cannot be stored", "cause", err)
 	}
 	if d.storeErr == nil || now.Sub(d.flushed) >= storeRetry {

@@ -1,0 +1,39 @@
+package socket
+
+import (
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Domain is that of the google.rpc.ErrorInfo details in Weft's errors.
+const Domain = "weft"
+
+const (
+	notLeader = "NOT_LEADER"
+	leaderKey = "leader"
+)
+
+// NotLeader is a standby's answer to every call. leader is the address at which the
+// leader takes such calls, or empty if there is none just now.
+func NotLeader(leader string) error {
+	text := "this controller is a standby, and knows of no leader"
+	if leader != "" {
+		text = "this controller is a standby; the leader is at " + leader
+	}
+	refusal := status.New(codes.Unavailable, text)
+	if detailed, err := refusal.WithDetails(&errdetails.ErrorInfo{Domain: Domain, Reason: notLeader, Metadata: map[string]string{leaderKey: leader}}); err == nil {
+		refusal = detailed
+	}
+	return refusal.Err()
+}
+
+// LeaderIn reports whether an error is a standby's, and the address that it gave.
+func LeaderIn(err error) (leader string, standby bool) {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == Domain && info.GetReason() == notLeader {
+			return info.GetMetadata()[leaderKey], true
+		}
+	}
+	return "", false
+}
