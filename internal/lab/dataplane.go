@@ -11,6 +11,7 @@ import (
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
 	"github.com/weft-sdn/weft/internal/lab/bmv2"
 	"github.com/weft-sdn/weft/internal/lab/emulator"
+	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -47,7 +48,11 @@ func (l *Lab) startDataplane(ctx context.Context) (err error) {
 	switch o := l.options; o.Dataplane {
 	case Emulated:
 		l.pace = pace{traffic: 20000}
-		l.plane, err = emulator.Start(ctx, emulator.Config{Fabric: l.Fabric, Observer: (*observer)(l), Network: o.Network, Seed: o.Seed, Log: l.agentLog})
+		l.plane, err = emulator.Start(ctx, emulator.Config{
+			Fabric: l.Fabric, Observer: (*observer)(l), Seed: o.Seed, Log: l.agentLog,
+			SwitchNetwork: func(name string) socket.Network { return l.addLine(name, P4Runtime) },
+			HostNetwork:   func(name string) socket.Network { return l.addLine(name, Agent) },
+		})
 	case BMv2:
 		l.pace = pace{traffic: 400, probes: "  rate: 20\n  burst: 300\n  mirror_rate: 500\n"}
 		config := bmv2.Config{Fabric: l.Fabric, Observer: (*observer)(l), Sockets: l.sockets, Logs: l.logs(), Agent: o.Agent}

@@ -56,6 +56,7 @@ type Lab struct {
 	agentLog *slog.Logger
 	sidecars map[string]*sidecar.Sidecar
 	gnmi     map[string]string
+	lines    map[Line]*line
 	traffic  *traffic
 	trouble  *trouble
 
@@ -77,7 +78,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	options.Dataplane = cmp.Or(options.Dataplane, Emulated)
 	l := &Lab{
 		Fabric: fabric, options: options, traffic: newTraffic(fabric, options.Seed),
-		sidecars: map[string]*sidecar.Sidecar{}, gnmi: map[string]string{}, trouble: newTrouble(fabric),
+		sidecars: map[string]*sidecar.Sidecar{}, gnmi: map[string]string{}, lines: map[Line]*line{}, trouble: newTrouble(fabric),
 	}
 	if err := l.start(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -106,7 +107,7 @@ func (l *Lab) start(ctx context.Context) error {
 		l.group.Go(func() error { return s.Run(ctx) })
 	}
 	for _, sw := range l.Fabric.Switches {
-		listener, err := socket.OrSystem(l.options.Network).Listen(ctx, "127.0.0.1:0")
+		listener, err := l.addLine(sw.Name, GNMI).Listen(ctx, "127.0.0.1:0")
 		if err != nil {
 			return fmt.Errorf("%s: %w", sw.Name, err)
 		}

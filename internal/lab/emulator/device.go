@@ -33,11 +33,13 @@ const (
 // A device is one emulated switch.
 type device struct {
 	p4.UnimplementedP4RuntimeServer
-	id      uint64
-	address string
-	ports   []*port // by number less one
-	booted  time.Time
-	toCPU   chan *p4.PacketIn
+	name      string
+	turnstile *turnstile
+	id        uint64
+	address   string
+	ports     []*port // by number less one
+	booted    time.Time
+	toCPU     chan *p4.PacketIn
 	// sendingSince is when the PacketIn now being sent was handed to gRPC, or 0.
 	sendingSince atomic.Int64
 
@@ -51,7 +53,7 @@ type device struct {
 }
 
 func newDevice(sw blueprint.Switch, ports map[models.Port]*port, observer blueprint.Observer, seed uint64) *device {
-	d := &device{id: sw.DeviceID, booted: time.Now(), toCPU: make(chan *p4.PacketIn, cpuQueue), rand: rand.New(rand.NewPCG(seed, sw.DeviceID<<32))}
+	d := &device{name: sw.Name, id: sw.DeviceID, booted: time.Now(), toCPU: make(chan *p4.PacketIn, cpuQueue), rand: rand.New(rand.NewPCG(seed, sw.DeviceID<<32))}
 	d.reboot()
 	for i, name := range sw.Ports {
 		p := ports[models.Port{Node: sw.Name, Name: name}]

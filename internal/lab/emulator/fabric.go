@@ -25,8 +25,9 @@ import (
 type Config struct {
 	Fabric   *blueprint.Fabric
 	Observer blueprint.Observer
-	Network  socket.Network
-	Seed     uint64
+	// Start calls these once for each switch and host, for what it will listen or dial on.
+	SwitchNetwork, HostNetwork func(name string) socket.Network
+	Seed                       uint64
 	// Log takes what the agents say.
 	Log *slog.Logger
 }
@@ -39,6 +40,8 @@ type Fabric struct {
 	hosts    map[string]*host
 	servers  errgroup.Group
 	stop     context.CancelFunc
+
+	turnstile turnstile
 }
 
 // Start builds the fabric, with empty switches and no agents.
@@ -56,15 +59,16 @@ func Start(ctx context.Context, config Config) (*Fabric, error) {
 	_ = f.Recable(config.Fabric.Cables) // which cannot fail
 	for _, h := range config.Fabric.Hosts {
 		f.hosts[h.Name] = newHost(h, f.ports, config.Observer)
+		f.hosts[h.Name].network = config.HostNetwork(h.Name)
 	}
 	for _, sw := range config.Fabric.Switches {
-		listener, err := socket.OrSystem(config.Network).Listen(ctx, "127.0.0.1:0")
+		listener, err := config.SwitchNetwork(sw.Name).Listen(ctx, "127.0.0.1:0")
 		if err != nil {
 			_ = f.Close()
 			return nil, fmt.Errorf("%s: %w", sw.Name, err)
 		}
 		d := newDevice(sw, f.ports, config.Observer, config.Seed)
-		d.address = listener.Addr().String()
+		d.address, d.turnstile = listener.Addr().String(), &f.turnstile
 		f.switches[sw.Name] = d
 		f.servers.Go(func() error { return d.serve(ctx, listener) })
 	}
@@ -144,6 +148,8 @@ func (f *Fabric) SetPlugged(cable models.Link, plugged bool) error {
 
 // Reboot takes a switch's pipeline, tables and streams. Its ports stay up.
 func (f *Fabric) Reboot(_ context.Context, name string) error {
+	f.turnstile.Lock()
+	defer f.turnstile.Unlock()
 	f.switches[name].reboot()
 	return nil
 }
@@ -154,6 +160,6 @@ func (f *Fabric) RunAgent(ctx context.Context, name, controller string) error {
 	pass := func() error { return h.freezer.pass(ctx) }
 	return hostprobe.Agent{
 		Name: name, Controller: controller, SyncedClock: true, Log: f.config.Log,
-		Transport: freezingTransport{h, pass}, Network: freezingNetwork{socket.OrSystem(f.config.Network), pass},
+		Transport: freezingTransport{h, pass}, Network: freezingNetwork{h.network, pass},
 	}.Run(ctx)
 }

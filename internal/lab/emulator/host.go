@@ -10,6 +10,7 @@ import (
 
 	"github.com/weft-sdn/weft/internal/frame"
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
+	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/transport"
 	"github.com/weft-sdn/weft/models"
 )
@@ -21,6 +22,7 @@ const maxArrivals = 4096
 type host struct {
 	nics    []models.NIC
 	ports   map[string]*port
+	network socket.Network
 	freezer freezer
 
 	mu        sync.Mutex

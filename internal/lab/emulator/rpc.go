@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/grpc/codes"
@@ -36,19 +37,27 @@ func (d *device) GetForwardingPipelineConfig(_ context.Context, request *p4.GetF
 
 // SetForwardingPipelineConfig implements the RPC, for VERIFY_AND_COMMIT.
 func (d *device) SetForwardingPipelineConfig(_ context.Context, request *p4.SetForwardingPipelineConfigRequest) (*p4.SetForwardingPipelineConfigResponse, error) {
+	d.turnstile.Lock()
+	defer d.turnstile.Unlock()
+	err := d.commit(request)
+	d.turnstile.wrote(Write{Switch: d.name, Election: request.GetElectionId(), Refused: err})
+	return &p4.SetForwardingPipelineConfigResponse{}, err
+}
+
+func (d *device) commit(request *p4.SetForwardingPipelineConfigRequest) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch err := d.checkPrimary(request.GetDeviceId(), request.GetElectionId()); {
 	case err != nil:
-		return nil, err
+		return err
 	case request.GetAction() != p4.SetForwardingPipelineConfigRequest_VERIFY_AND_COMMIT:
-		return nil, status.Error(codes.Unimplemented, "The emulator takes only VERIFY_AND_COMMIT")
+		return status.Error(codes.Unimplemented, "The emulator takes only VERIFY_AND_COMMIT")
 	case request.GetDeviceId() != d.id:
-		return nil, status.Error(codes.Unknown, "Error when trying to assign device")
+		return status.Error(codes.Unknown, "Error when trying to assign device")
 	case !json.Valid(request.GetConfig().GetP4DeviceConfig()):
-		return nil, status.Error(codes.Unknown, "Error in first phase of device update")
+		return status.Error(codes.Unknown, "Error in first phase of device update")
 	}
-	return &p4.SetForwardingPipelineConfigResponse{}, d.push(request.GetConfig())
+	return d.push(request.GetConfig())
 }
 
 // push wipes the tables. Like BMv2 it forgets the clone sessions but keeps
@@ -66,26 +75,34 @@ func (d *device) push(config *p4.ForwardingPipelineConfig) error {
 	return nil
 }
 
-// Write implements the RPC. It shuffles a batch, as the specification allows.
+// Write implements the RPC. It shuffles a batch, as the specification allows, and
+// forwards packets between its updates. A batch that has arrived is carried out
+// even if its sender has gone.
 func (d *device) Write(_ context.Context, request *p4.WriteRequest) (*p4.WriteResponse, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	switch err := d.checkPrimary(request.GetDeviceId(), request.GetElectionId()); {
-	case err != nil:
+	time.Sleep(d.turnstile.delay(d.name))
+	d.turnstile.Lock()
+	defer d.turnstile.Unlock()
+	order, err := d.admit(request)
+	if err != nil {
+		for _, update := range request.GetUpdates() {
+			d.turnstile.wrote(Write{Switch: d.name, Election: request.GetElectionId(), Update: update, Refused: err})
+		}
 		return nil, err
-	case d.program == nil || request.GetDeviceId() != d.id:
-		return nil, errNoPipeline()
-	case request.GetAtomicity() != p4.WriteRequest_CONTINUE_ON_ERROR:
-		return nil, status.Error(codes.Unimplemented, "Support for atomic write modes has not been implemented yet")
 	}
 
 	outcome := status.New(codes.Unknown, "Error(s) during Write").Proto()
-	outcome.Details = make([]*anypb.Any, len(request.GetUpdates()))
+	outcome.Details = make([]*anypb.Any, len(order))
 	failed := false
-	for _, i := range d.rand.Perm(len(request.GetUpdates())) {
-		result := status.Convert(d.update(request.GetUpdates()[i]))
-		failed = failed || result.Code() != codes.OK
-		var err error
+	for _, i := range order {
+		w := Write{Switch: d.name, Election: request.GetElectionId(), Update: request.GetUpdates()[i]}
+		if d.turnstile.fails(w) {
+			w.Refused = status.Error(codes.Unknown, "Error when writing to target")
+		} else {
+			w.Refused = d.update(w.Update)
+		}
+		d.turnstile.wrote(w)
+		result := status.Convert(w.Refused)
+		failed = failed || w.Refused != nil
 		if outcome.Details[i], err = anypb.New(&p4.Error{CanonicalCode: int32(result.Code()), Message: result.Message()}); err != nil {
 			return nil, err
 		}
@@ -96,9 +113,28 @@ func (d *device) Write(_ context.Context, request *p4.WriteRequest) (*p4.WriteRe
 	return &p4.WriteResponse{}, nil
 }
 
+// admit returns the order in which a batch is applied.
+func (d *device) admit(request *p4.WriteRequest) ([]int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch err := d.checkPrimary(request.GetDeviceId(), request.GetElectionId()); {
+	case err != nil:
+		return nil, err
+	case d.program == nil || request.GetDeviceId() != d.id:
+		return nil, errNoPipeline()
+	case request.GetAtomicity() != p4.WriteRequest_CONTINUE_ON_ERROR:
+		return nil, status.Error(codes.Unimplemented, "Support for atomic write modes has not been implemented yet")
+	}
+	return d.rand.Perm(len(request.GetUpdates())), nil
+}
+
 func (d *device) update(update *p4.Update) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	entity := update.GetEntity()
 	switch session := entity.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); {
+	case d.program == nil:
+		return errNoPipeline()
 	case update.GetType() == p4.Update_UNSPECIFIED:
 		return status.Error(codes.InvalidArgument, "Update type is not set")
 	case entity.GetTableEntry() != nil:

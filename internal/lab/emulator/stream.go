@@ -86,6 +86,8 @@ func (d *device) listen(ctx context.Context, channel p4.P4Runtime_StreamChannelS
 }
 
 func (d *device) bid(ctx context.Context, s *stream, bid *p4.MasterArbitrationUpdate) error {
+	d.turnstile.Lock()
+	defer d.turnstile.Unlock()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if s.election != nil && s.deviceID != bid.GetDeviceId() {
