@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"runtime/debug"
 	"time"
@@ -17,14 +18,19 @@ import (
 const (
 	bucketName = "weft"
 
-	// Each value is stored behind its revision.
-	revisionBytes = 8
+	// Each value is stored behind the mark and a CRC, since bbolt checks only its own
+	// headers. What formats 1 and 2 wrote has a count there, which starts with zeros.
+	checksumMark = "crc:"
+	headerBytes  = 8
 
 	// lockPatience outlasts a controller that is shutting down.
 	lockPatience = 2 * time.Second
 )
 
-var errDamaged = errors.New("it is damaged or is not a Weft store, and was left as it is; restore a backup, or move it away to start afresh")
+var (
+	errDamaged = errors.New("it is damaged or is not a Weft store, and was left as it is; restore a backup, or move it away to start afresh")
+	errLocked  = errors.New("another process has it open; is weft serve already running?")
+)
 
 // Bolt is a Backend in one file, which one process can use at a time.
 type Bolt struct{ db *bbolt.DB }
@@ -52,7 +58,7 @@ func OpenBolt(path string) (*Bolt, error) {
 		_ = b.db.Close()
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, errors.New("another process has it open; is weft serve already running?")
+		return nil, errLocked
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, pathErr.Err
@@ -76,7 +82,7 @@ func guarded(use func() error) (err error) {
 }
 
 // List implements Backend.
-func (b *Bolt) List(_ context.Context, prefix string) ([]Item, error) {
+func (b *Bolt) List(context.Context) ([]Item, error) {
 	var items []Item
 	err := guarded(func() error {
 		return b.db.View(func(tx *bbolt.Tx) error {
@@ -84,54 +90,44 @@ func (b *Bolt) List(_ context.Context, prefix string) ([]Item, error) {
 			if bucket == nil {
 				return nil
 			}
-			cursor := bucket.Cursor()
-			for key, stored := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, stored = cursor.Next() {
-				if len(stored) < revisionBytes {
-					return errDamaged
+			return bucket.ForEach(func(key, stored []byte) error {
+				if !intact(key, stored) {
+					return fmt.Errorf("%w (record %.80q fails its checksum)", errDamaged, key)
 				}
-				items = append(items, Item{Key: string(key), Value: bytes.Clone(stored[revisionBytes:]), Revision: revisionOf(stored)})
-			}
-			return nil
+				items = append(items, Item{Key: string(key), Value: bytes.Clone(stored[headerBytes:])})
+				return nil
+			})
 		})
 	})
 	return items, err
 }
 
-func revisionOf(stored []byte) Revision {
-	if len(stored) < revisionBytes {
-		return 0
-	}
-	return Revision(binary.BigEndian.Uint64(stored))
+func header(key, value []byte) []byte {
+	return binary.BigEndian.AppendUint32([]byte(checksumMark), crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
+}
+
+func intact(key, stored []byte) bool {
+	return len(stored) >= headerBytes && (binary.BigEndian.Uint32(stored) == 0 || bytes.HasPrefix(stored, header(key, stored[headerBytes:])))
 }
 
 // Commit implements Backend.
-func (b *Bolt) Commit(_ context.Context, swaps []Swap) (Revision, error) {
-	var revision uint64
-	err := b.db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
-		if err != nil {
-			return err
-		}
-		if revision, err = bucket.NextSequence(); err != nil {
-			return err
-		}
-		for _, swap := range swaps {
-			switch key := []byte(swap.Key); {
-			case revisionOf(bucket.Get(key)) != swap.Expect:
-				err = fmt.Errorf("%s: %w", swap.Key, ErrConflict)
-			case swap.Value == nil:
-				err = bucket.Delete(key)
-			default:
-				err = bucket.Put(key, append(binary.BigEndian.AppendUint64(nil, revision), swap.Value...))
+func (b *Bolt) Commit(_ context.Context, items []Item) error {
+	return guarded(func() error {
+		return b.db.Update(func(tx *bbolt.Tx) error {
+			bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
+			for _, item := range items {
+				switch key := []byte(item.Key); {
+				case err != nil:
+				case len(item.Value) == 0:
+					err = bucket.Delete(key)
+				default:
+					err = bucket.Put(key, append(header(key, item.Value), item.Value...))
+				}
 			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+			return err
+		})
 	})
-	return Revision(revision), err
 }
 
-// Close implements Backend.
+// Close lets another process have the file.
 func (b *Bolt) Close() error { return b.db.Close() }

@@ -1,14 +1,12 @@
 package store
 
 import (
-	"encoding/json"
 	"net/netip"
 	"time"
 
 	"github.com/weft-sdn/weft/models"
 )
 
-// An incidentRecord leaves out the next step, which follows from the rest.
 type incidentRecord struct {
 	ID         uint64          `json:"id"`
 	Kind       string          `json:"kind"`
@@ -35,6 +33,15 @@ type incidentRecord struct {
 	Drained    bool            `json:"drained"`
 	Action     string          `json:"action"`
 	History    []entryRecord   `json:"history"`
+
+	Key            string    `json:"key,omitzero"`
+	OnProbation    bool      `json:"on_probation,omitzero"`
+	Relapses       int       `json:"relapses,omitzero"`
+	Acknowledged   time.Time `json:"acknowledged,omitzero"`
+	AcknowledgedBy string    `json:"acknowledged_by,omitzero"`
+	Ticket         string    `json:"ticket,omitzero"`
+	Window         uint64    `json:"window,omitzero"`
+	NextStep       string    `json:"next_step,omitzero"`
 }
 
 type placeRecord struct {
@@ -61,45 +68,37 @@ type entryRecord struct {
 	Text string    `json:"text"`
 }
 
-func fromIncident(i models.Incident) incidentRecord {
-	record := incidentRecord{
-		ID: i.ID, Kind: string(i.Kind), Link: fromLink(i.Link), Node: i.Node, Prefix: i.Prefix,
-		Began: i.Began.UTC(), Opened: i.Opened.UTC(), Exposed: fromSpans(i.Exposed), Closed: i.Closed.UTC(),
-		Loss: float64(i.Loss), LossLow: float64(i.Interval.Low), LossHigh: float64(i.Interval.High), Probed: i.Probed, Confidence: float64(i.Confidence),
-		Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
-		Testimony: testimonyRecord(i.Testimony), Drained: i.Drained, Action: i.Action,
-	}
-	for _, place := range i.Candidates {
-		record.Candidates = append(record.Candidates, placeRecord{Link: fromLink(place.Link), Node: place.Node, Prefix: place.Prefix})
-	}
-	for _, flow := range i.Flows {
-		record.Flows = append(record.Flows, flowRecord(flow))
-	}
-	for _, entry := range i.History {
-		record.History = append(record.History, entryRecord{Time: entry.Time.UTC(), Text: entry.Text})
-	}
-	return record
+func fromPlace(p models.Place) placeRecord {
+	return placeRecord{Link: fromLink(p.Link), Node: p.Node, Prefix: p.Prefix}
 }
 
-func decodeIncident(value []byte) (models.Incident, error) {
-	var r incidentRecord
-	err := json.Unmarshal(value, &r)
-	incident := models.Incident{
-		ID: r.ID, Kind: models.IncidentKind(r.Kind), Link: r.Link.link(), Node: r.Node, Prefix: r.Prefix,
-		Began: r.Began, Opened: r.Opened, Exposed: spans(r.Exposed), Closed: r.Closed,
+func (r placeRecord) model() models.Place {
+	return models.Place{Link: r.Link.model(), Node: r.Node, Prefix: r.Prefix}
+}
+
+func fromIncident(i models.Incident) incidentRecord {
+	return incidentRecord{
+		ID: i.ID, Key: i.Key, Kind: string(i.Kind), Link: fromLink(i.Link), Node: i.Node, Prefix: i.Prefix,
+		Candidates: each(i.Candidates, fromPlace), Flows: each(i.Flows, func(f models.Flow) flowRecord { return flowRecord(f) }),
+		Began: i.Began.UTC(), Opened: i.Opened.UTC(), Exposed: each(i.Exposed, fromSpan), Closed: i.Closed.UTC(),
+		Loss: float64(i.Loss), LossLow: float64(i.Interval.Low), LossHigh: float64(i.Interval.High), Probed: i.Probed, Confidence: float64(i.Confidence),
+		Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
+		Testimony: testimonyRecord(i.Testimony), Drained: i.Drained, OnProbation: i.OnProbation, Relapses: i.Relapses,
+		Acknowledged: i.Acknowledged.UTC(), AcknowledgedBy: i.AcknowledgedBy, Ticket: i.Ticket, Window: i.Window, Action: i.Action, NextStep: i.NextStep,
+		History: each(i.History, func(e models.Entry) entryRecord { return entryRecord{Time: e.Time.UTC(), Text: e.Text} }),
+	}
+}
+
+func (r incidentRecord) model() models.Incident {
+	return models.Incident{
+		ID: r.ID, Key: r.Key, Kind: models.IncidentKind(r.Kind), Link: r.Link.model(), Node: r.Node, Prefix: r.Prefix,
+		Candidates: each(r.Candidates, placeRecord.model), Flows: each(r.Flows, func(f flowRecord) models.Flow { return models.Flow(f) }),
+		Began: r.Began, Opened: r.Opened, Exposed: each(r.Exposed, spanRecord.model), Closed: r.Closed,
 		Loss: models.Share(r.Loss), Interval: models.Interval{Low: models.Share(r.LossLow), High: models.Share(r.LossHigh)},
-		Probed: r.Probed, Confidence: models.Share(r.Confidence), Drained: r.Drained, Action: r.Action,
-		Evidence:  models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.link()},
-		Testimony: models.Testimony(r.Testimony),
+		Probed: r.Probed, Confidence: models.Share(r.Confidence),
+		Evidence:  models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.model()},
+		Testimony: models.Testimony(r.Testimony), Drained: r.Drained, OnProbation: r.OnProbation, Relapses: r.Relapses,
+		Acknowledged: r.Acknowledged, AcknowledgedBy: r.AcknowledgedBy, Ticket: r.Ticket, Window: r.Window, Action: r.Action, NextStep: r.NextStep,
+		History: each(r.History, func(e entryRecord) models.Entry { return models.Entry(e) }),
 	}
-	for _, place := range r.Candidates {
-		incident.Candidates = append(incident.Candidates, models.Place{Link: place.Link.link(), Node: place.Node, Prefix: place.Prefix})
-	}
-	for _, flow := range r.Flows {
-		incident.Flows = append(incident.Flows, models.Flow(flow))
-	}
-	for _, entry := range r.History {
-		incident.History = append(incident.History, models.Entry(entry))
-	}
-	return incident, err
 }

@@ -1,94 +1,115 @@
 package store
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"maps"
+	"crypto/sha256"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/weft-sdn/weft/models"
 )
 
-// formatVersion is that of the records in records.go. A release that changes
-// their meaning raises it, and migrates every earlier one. Format 2 adds to format 1
-// incidents whose place is no link, which a reader of that would close.
-const (
-	formatVersion = 2
-	formatKey     = "format"
-)
-
-// A Journal writes the controller's memory to a Backend. What it cannot write,
-// it keeps for the next attempt.
+// A Journal writes the controller's memory and logs to a Backend. What it cannot
+// write, it keeps for the next attempt. It is not safe for concurrent use.
 type Journal struct {
 	backend Backend
-	stored  map[string]Item
+	// latest stands for the last value that each record was given, written or not.
+	latest map[string][sha256.Size]byte
 	// pending holds nil for a key to delete.
 	pending map[string][]byte
+	audit   []models.AuditEntry
+	news    []models.News
+}
+
+// A Step is what one turn of the controller leaves to be stored.
+type Step struct {
+	Save   models.Memory
+	Forget models.Expired
+	Audit  []models.AuditEntry
+	News   []models.News
+	// Cutoff is the time before which the logs need keep nothing, or zero.
+	Cutoff time.Time
 }
 
 // Open returns all that the backend holds, and a journal that goes on from there.
-func Open(ctx context.Context, backend Backend) (*Journal, models.Memory, error) {
-	items, err := backend.List(ctx, "")
+func Open(ctx context.Context, backend Backend) (*Journal, Contents, error) {
+	items, err := backend.List(ctx)
 	if err != nil {
-		return nil, models.Memory{}, err
+		return nil, Contents{}, err
 	}
-	j := &Journal{backend: backend, stored: map[string]Item{}, pending: map[string][]byte{}}
+	contents, err := decode(items)
+	if err != nil {
+		return nil, Contents{}, err
+	}
+	j := &Journal{
+		backend: backend, latest: map[string][sha256.Size]byte{}, pending: map[string][]byte{},
+		audit: slices.Clone(contents.Audit), news: slices.Clone(contents.News),
+	}
 	for _, item := range items {
-		j.stored[item.Key] = item
+		j.changes(item)
 	}
-	if len(items) == 0 {
-		j.pending[formatKey] = []byte(strconv.Itoa(formatVersion))
-		return j, models.Memory{}, j.Flush(ctx)
+	j.note(Item{Key: formatKey, Value: []byte(strconv.Itoa(formatVersion))})
+	if blank(items) {
+		err = j.Flush(ctx)
 	}
-
-	switch version, err := strconv.Atoi(string(j.stored[formatKey].Value)); {
-	case err != nil || version < 1:
-		return nil, models.Memory{}, errDamaged
-	case version > formatVersion:
-		return nil, models.Memory{}, fmt.Errorf("it has format %d, and this release reads up to %d; it was left as it is for the release that wrote it", version, formatVersion)
-	}
-	var memory models.Memory
-	for _, item := range items {
-		if err := decode(item, &memory); err != nil {
-			return nil, models.Memory{}, fmt.Errorf("%w (record %q: %w)", errDamaged, item.Key, err)
-		}
-	}
-	j.pending[formatKey] = []byte(strconv.Itoa(formatVersion))
-	return j, memory, nil
+	return j, contents, err
 }
 
-// Record notes changes for the next Flush.
-func (j *Journal) Record(save models.Memory, forget []uint64) error {
-	records, err := encode(save)
-	maps.Copy(j.pending, records)
-	for _, id := range forget {
-		j.pending[incidentKey(id)] = nil
+// changes takes note of an item, and reports whether it says anything new.
+func (j *Journal) changes(item Item) bool {
+	if item.Value == nil || strings.HasPrefix(item.Key, auditPrefix) || strings.HasPrefix(item.Key, newsPrefix) {
+		delete(j.latest, item.Key)
+		return true
+	}
+	before, digest := j.latest[item.Key], sha256.Sum256(item.Value)
+	j.latest[item.Key] = digest
+	return digest != before
+}
+
+func (j *Journal) note(item Item) {
+	if j.changes(item) {
+		j.pending[item.Key] = item.Value
+	}
+}
+
+// Record notes a step for the next Flush, and returns its news, numbered. An error
+// names records that cannot be encoded; the rest are noted all the same.
+func (j *Journal) Record(step Step) ([]models.News, error) {
+	var e encoder
+	e.memory(step.Save)
+	e.expired(step.Forget)
+	for _, entry := range step.Audit {
+		entry.Seq = nextSeq(j.audit, auditStamp)
+		j.audit = append(j.audit, entry)
+		put(&e, numbered(auditPrefix, entry.Seq), fromAudit(entry))
+	}
+	for _, news := range step.News {
+		news.Seq = nextSeq(j.news, newsStamp)
+		j.news = append(j.news, news)
+		put(&e, numbered(newsPrefix, news.Seq), fromNews(news))
+	}
+	fresh := slices.Clone(j.news[len(j.news)-len(step.News):])
+	j.audit = trim(&e, auditPrefix, j.audit, maxAudit, step.Cutoff, auditStamp)
+	j.news = trim(&e, newsPrefix, j.news, maxNews, step.Cutoff, newsStamp)
+	for _, item := range e.items {
+		j.note(item)
+	}
+	return fresh, e.err
+}
+
+// Audit returns the trail, oldest first. Later steps leave the result as it is.
+func (j *Journal) Audit() []models.AuditEntry { return slices.Clip(j.audit) }
+
+// Flush writes, in one commit, all that has changed since the last that succeeded.
+func (j *Journal) Flush(ctx context.Context) error {
+	if len(j.pending) == 0 {
+		return nil
+	}
+	err := j.backend.Commit(ctx, Sorted(j.pending))
+	if err == nil {
+		clear(j.pending)
 	}
 	return err
-}
-
-// Flush writes, in one transaction, all that differs from what is stored.
-func (j *Journal) Flush(ctx context.Context) error {
-	var swaps []Swap
-	for _, key := range slices.Sorted(maps.Keys(j.pending)) {
-		if stored := j.stored[key]; !bytes.Equal(stored.Value, j.pending[key]) {
-			swaps = append(swaps, Swap{Key: key, Expect: stored.Revision, Value: j.pending[key]})
-		}
-	}
-	if len(swaps) > 0 {
-		revision, err := j.backend.Commit(ctx, swaps)
-		if err != nil {
-			return err
-		}
-		for _, swap := range swaps {
-			j.stored[swap.Key] = Item{Key: swap.Key, Value: swap.Value, Revision: revision}
-			if swap.Value == nil {
-				delete(j.stored, swap.Key)
-			}
-		}
-	}
-	clear(j.pending)
-	return nil
 }

@@ -4,186 +4,190 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
+	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weft-sdn/weft/models"
 )
 
-// These types are the stored format. They are apart from the models so that a
-// change to those cannot change it by accident.
+// formatVersion is that of the types whose names end in Record. They are apart from
+// the models so that a change to those cannot change the format by accident. A release
+// that changes their meaning raises it, and reads every earlier one. Format 2 adds
+// incidents whose place is no link, and format 3 the guard's state and the logs.
+const formatVersion = 3
+
+// TermKey holds, in decimal, the latest term in which a controller has led.
+const TermKey = "term"
 
 const (
+	formatKey   = "format"
+	horizonKey  = "horizon"
+	steeringKey = "steering"
+
 	switchPrefix   = "switch/"
 	hostPrefix     = "host/"
 	incidentPrefix = "incident/"
 	watchPrefix    = "watch/"
-	horizonKey     = "horizon"
+	planPrefix     = "plan/"
+	holdPrefix     = "hold/"
+	windowPrefix   = "window/"
+	receiptPrefix  = "receipt/"
+	auditPrefix    = "audit/"
+	newsPrefix     = "news/"
 )
 
-func incidentKey(id uint64) string { return fmt.Sprintf("%s%020d", incidentPrefix, id) }
+// numbered keys sort as their numbers do.
+func numbered(prefix string, n uint64) string { return fmt.Sprintf("%s%020d", prefix, n) }
 
-type portRecord struct {
-	Node string `json:"node"`
-	Name string `json:"port"`
+// Contents are all that a store holds. The logs are oldest first.
+type Contents struct {
+	Memory models.Memory
+	Audit  []models.AuditEntry
+	News   []models.News
+	// Term is 0 if the store has never been on etcd.
+	Term uint64
 }
 
-type linkRecord struct {
-	From portRecord `json:"from"`
-	To   portRecord `json:"to"`
-}
-
-func fromLink(l models.Link) linkRecord {
-	return linkRecord{From: portRecord(l.From), To: portRecord(l.To)}
-}
-
-func (l linkRecord) link() models.Link {
-	return models.Link{From: models.Port(l.From), To: models.Port(l.To)}
-}
-
-type switchRecord struct {
-	Name       string        `json:"name"`
-	Programmed bool          `json:"programmed"`
-	Cables     []cableRecord `json:"cables"`
-}
-
-type cableRecord struct {
-	Port   string     `json:"port"`
-	Number uint32     `json:"number"`
-	Peer   portRecord `json:"peer"`
-}
-
-// A hostRecord leaves it to the switches' records to say where its NICs are.
-type hostRecord struct {
-	Name string      `json:"name"`
-	NICs []nicRecord `json:"nics"`
-}
-
-type nicRecord struct {
-	Name      string         `json:"name"`
-	MAC       string         `json:"mac"`
-	Addresses []netip.Prefix `json:"addresses"`
-}
-
-type watchRecord struct {
-	Host  string       `json:"host"`
-	Spans []spanRecord `json:"spans"`
-}
-
-type spanRecord struct {
-	From time.Time `json:"from"`
-	To   time.Time `json:"to,omitzero"`
-}
-
-func fromSpans(spans []models.Span) (records []spanRecord) {
-	for _, span := range spans {
-		records = append(records, spanRecord{From: span.From.UTC(), To: span.To.UTC()})
+func each[From, To any](from []From, convert func(From) To) (to []To) {
+	for _, one := range from {
+		to = append(to, convert(one))
 	}
-	return records
+	return to
 }
 
-func spans(records []spanRecord) (spans []models.Span) {
-	for _, record := range records {
-		spans = append(spans, models.Span(record))
-	}
-	return spans
+// An encoder gathers items, of which a later one overrules an earlier.
+type encoder struct {
+	items []Item
+	err   error
 }
 
-type horizonRecord struct {
-	Forgotten time.Time `json:"forgotten,omitzero"`
-	Alive     time.Time `json:"alive,omitzero"`
+func put[Record any](e *encoder, key string, record Record) {
+	value, err := json.Marshal(record)
+	if err != nil {
+		e.err = errors.Join(e.err, fmt.Errorf("%s: %w", key, err))
+		return
+	}
+	e.items = append(e.items, Item{Key: key, Value: value})
 }
 
-func encode(memory models.Memory) (map[string][]byte, error) {
-	records := map[string][]byte{}
-	var errs []error
-	put := func(key string) func([]byte, error) {
-		return func(value []byte, err error) {
-			if errs = append(errs, err); err == nil {
-				records[key] = value
-			}
-		}
+func (e *encoder) forget(prefix string, ids ...uint64) {
+	for _, id := range ids {
+		e.items = append(e.items, Item{Key: numbered(prefix, id)})
 	}
-	for _, s := range memory.Switches {
-		record := switchRecord{Name: s.Name, Programmed: s.Programmed}
-		for _, p := range s.Ports {
-			record.Cables = append(record.Cables, cableRecord{Port: p.Name, Number: uint32(p.Number), Peer: portRecord(p.Peer)})
-		}
-		put(switchPrefix + s.Name)(json.Marshal(record))
-	}
-	for _, h := range memory.Hosts {
-		record := hostRecord{Name: h.Name}
-		for _, nic := range h.NICs {
-			record.NICs = append(record.NICs, nicRecord{Name: nic.Name, MAC: nic.MAC.String(), Addresses: nic.Addresses})
-		}
-		put(hostPrefix + h.Name)(json.Marshal(record))
-	}
-	for _, i := range memory.Incidents {
-		put(incidentKey(i.ID))(json.Marshal(fromIncident(i)))
-	}
-	for _, w := range memory.Watches {
-		put(watchPrefix + w.Host)(json.Marshal(watchRecord{Host: w.Host, Spans: fromSpans(w.Spans)}))
-	}
-	if h := memory.Horizon; h != (models.Horizon{}) {
-		put(horizonKey)(json.Marshal(horizonRecord{Forgotten: h.Forgotten.UTC(), Alive: h.Alive.UTC()}))
-	}
-	return records, errors.Join(errs...)
 }
 
-// decode adds an item to the memory. It passes over keys that it does not know.
-func decode(item Item, memory *models.Memory) error {
+func (e *encoder) memory(m models.Memory) {
+	for _, s := range m.Switches {
+		put(e, switchPrefix+s.Name, fromSwitch(s))
+	}
+	for _, h := range m.Hosts {
+		put(e, hostPrefix+h.Name, fromHost(h))
+	}
+	for _, i := range m.Incidents {
+		put(e, numbered(incidentPrefix, i.ID), fromIncident(i))
+	}
+	for _, w := range m.Watches {
+		put(e, watchPrefix+w.Host, fromWatch(w))
+	}
+	for _, p := range m.Plans {
+		put(e, numbered(planPrefix, p.ID), fromPlan(p))
+	}
+	for _, h := range m.Holds {
+		put(e, numbered(holdPrefix, h.ID), fromHold(h))
+	}
+	for _, w := range m.Windows {
+		put(e, numbered(windowPrefix, w.ID), fromWindow(w))
+	}
+	for _, r := range m.Receipts {
+		put(e, numbered(receiptPrefix, r.ID), fromReceipt(r))
+	}
+	if h := m.Horizon; h != (models.Horizon{}) {
+		put(e, horizonKey, horizonRecord{Forgotten: h.Forgotten.UTC(), Alive: h.Alive.UTC()})
+	}
+	if m.Steering != nil {
+		put(e, steeringKey, fromSteering(*m.Steering))
+	}
+}
+
+func (e *encoder) expired(x models.Expired) {
+	e.forget(incidentPrefix, x.Incidents...)
+	e.forget(planPrefix, x.Plans...)
+	e.forget(holdPrefix, x.Holds...)
+	e.forget(windowPrefix, x.Windows...)
+	e.forget(receiptPrefix, x.Receipts...)
+}
+
+// blank reports whether no controller has stored anything. An election comes first.
+func blank(items []Item) bool {
+	return !slices.ContainsFunc(items, func(item Item) bool { return item.Key != TermKey })
+}
+
+// decode reads a whole store, whose items are in order.
+func decode(items []Item) (Contents, error) {
+	version := 0
+	if i := slices.IndexFunc(items, func(item Item) bool { return item.Key == formatKey }); i >= 0 {
+		version, _ = strconv.Atoi(string(items[i].Value))
+	}
 	switch {
-	case strings.HasPrefix(item.Key, switchPrefix):
-		s, err := decodeSwitch(item.Value)
-		memory.Switches = append(memory.Switches, s)
-		return err
-	case strings.HasPrefix(item.Key, hostPrefix):
-		h, err := decodeHost(item.Value)
-		memory.Hosts = append(memory.Hosts, h)
-		return err
-	case strings.HasPrefix(item.Key, incidentPrefix):
-		i, err := decodeIncident(item.Value)
-		memory.Incidents = append(memory.Incidents, i)
-		return err
-	case strings.HasPrefix(item.Key, watchPrefix):
-		w, err := decodeWatch(item.Value)
-		memory.Watches = append(memory.Watches, w)
-		return err
-	case item.Key == horizonKey:
+	case version < 1 && !blank(items):
+		return Contents{}, errDamaged
+	case version > formatVersion:
+		return Contents{}, fmt.Errorf("it has format %d, and this release reads up to %d; it was left as it is for the release that wrote it", version, formatVersion)
+	}
+	var contents Contents
+	for _, item := range items {
+		if err := contents.add(item); err != nil {
+			return Contents{}, fmt.Errorf("%w (record %.80q: %w)", errDamaged, item.Key, err)
+		}
+	}
+	return contents, nil
+}
+
+// add passes over keys that it does not know.
+func (c *Contents) add(item Item) (err error) {
+	m, kind := &c.Memory, item.Key
+	if slash := strings.IndexByte(kind, '/'); slash >= 0 {
+		kind = kind[:slash+1]
+	}
+	switch kind {
+	case switchPrefix:
+		err = add(&m.Switches, item, switchRecord.model)
+	case hostPrefix:
+		err = add(&m.Hosts, item, hostRecord.model)
+	case incidentPrefix:
+		err = add(&m.Incidents, item, incidentRecord.model)
+	case watchPrefix:
+		err = add(&m.Watches, item, watchRecord.model)
+	case planPrefix:
+		err = add(&m.Plans, item, planRecord.model)
+	case holdPrefix:
+		err = add(&m.Holds, item, holdRecord.model)
+	case windowPrefix:
+		err = add(&m.Windows, item, windowRecord.model)
+	case receiptPrefix:
+		err = add(&m.Receipts, item, receiptRecord.model)
+	case auditPrefix:
+		err = add(&c.Audit, item, auditRecord.model)
+	case newsPrefix:
+		err = add(&c.News, item, newsRecord.model)
+	case horizonKey:
 		var record horizonRecord
-		err := json.Unmarshal(item.Value, &record)
-		memory.Horizon = models.Horizon(record)
-		return err
-	default:
-		return nil
+		err = json.Unmarshal(item.Value, &record)
+		m.Horizon = models.Horizon(record)
+	case steeringKey:
+		var record steeringRecord
+		err = json.Unmarshal(item.Value, &record)
+		m.Steering = new(record.model())
+	case TermKey:
+		c.Term, err = strconv.ParseUint(string(item.Value), 10, 64)
 	}
+	return err
 }
 
-func decodeSwitch(value []byte) (models.SwitchRecord, error) {
-	var record switchRecord
-	err := json.Unmarshal(value, &record)
-	s := models.SwitchRecord{Name: record.Name, Programmed: record.Programmed}
-	for _, c := range record.Cables {
-		s.Ports = append(s.Ports, models.CabledPort{Name: c.Port, Number: models.PortNumber(c.Number), Peer: models.Port(c.Peer)})
-	}
-	return s, err
-}
-
-func decodeHost(value []byte) (models.Host, error) {
-	var record hostRecord
-	err := json.Unmarshal(value, &record)
-	host := models.Host{Name: record.Name}
-	for _, nic := range record.NICs {
-		mac, macErr := models.ParseMAC(nic.MAC)
-		err = errors.Join(err, macErr)
-		host.NICs = append(host.NICs, models.NIC{Name: nic.Name, MAC: mac, Addresses: nic.Addresses})
-	}
-	return host, err
-}
-
-func decodeWatch(value []byte) (models.Watch, error) {
-	var record watchRecord
-	err := json.Unmarshal(value, &record)
-	return models.Watch{Host: record.Host, Spans: spans(record.Spans)}, err
+func add[Record, Model any](list *[]Model, item Item, model func(Record) Model) error {
+	var record Record
+	err := json.Unmarshal(item.Value, &record)
+	*list = append(*list, model(record))
+	return err
 }
