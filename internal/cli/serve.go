@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"os"
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/internal/cli/command"
@@ -12,14 +16,18 @@ func serveCommand() *cobra.Command {
 	var path string
 	c := &cobra.Command{
 		Use:   "serve",
-		Short: "Manage the switches of a config, until interrupted",
+		Short: "Manage the switches of a config, until interrupted; SIGHUP reloads the config",
 		Args:  cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			cfg, err := config.Load(path)
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
+			defer signal.Stop(hangups)
+			load := func() (config.Config, error) { return config.Load(path) }
+			cfg, err := load()
 			if err != nil {
 				return err
 			}
-			return daemon.Run(c.Context(), cfg, nil, command.Logger(c))
+			return daemon.Options{Config: cfg, Log: command.Logger(c), Reread: load, Hangups: hangups}.Run(c.Context())
 		},
 	}
 	c.Flags().StringVar(&path, "config", defaultConfig, "the config `file`")

@@ -3,113 +3,103 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weft-sdn/weft/controller"
-	"github.com/weft-sdn/weft/hostprobe"
 	"github.com/weft-sdn/weft/internal/config"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/store"
-	"github.com/weft-sdn/weft/models"
-	"github.com/weft-sdn/weft/northbound"
-	"github.com/weft-sdn/weft/southbound"
 )
 
-// The queues into the loop. Events wait for room; copies that find none are shed.
-const (
-	eventQueue = 1 << 12
-	copyQueue  = 1 << 14
-)
+// ErrCrash, as the cause with which its context is cancelled, ends a controller as
+// kill -9 would: it stores nothing more, and does not resign.
+var ErrCrash = errors.New("the controller crashed")
 
-type daemon struct {
-	log      *slog.Logger
-	events   chan models.Event
-	copies   chan models.Copy
-	switches map[string]*southbound.Switch
-	hub      *hostprobe.Hub
-	api      *northbound.Server
+func crashed(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrCrash) }
 
-	// mu is held for a step and the storing of its effects, so the API shows
-	// nothing that a crash could take back.
-	mu       sync.Mutex
-	core     *controller.Core
-	journal  *store.Journal
-	storeErr error
-	flushed  time.Time
+// Options say what controller to run.
+type Options struct {
+	Config config.Config
+	// Network is nil for the machine's own.
+	Network socket.Network
+	Log     *slog.Logger
+	// Reread returns the config as it now is. Without it a reload is refused.
+	Reread func() (config.Config, error)
+	// Hangups each ask for a reload.
+	Hangups <-chan os.Signal
+	// Backend, if there is one, stands in for the file that the config names.
+	Backend store.Backend
 }
 
 // Run is the controller, until ctx ends. A nil network is the machine's own.
 func Run(ctx context.Context, cfg config.Config, network socket.Network, log *slog.Logger) error {
-	d := &daemon{log: log, events: make(chan models.Event, eventQueue), copies: make(chan models.Copy, copyQueue)}
-	if err := d.addSwitches(cfg, network); err != nil {
+	return Options{Config: cfg, Network: network, Log: log}.Run(ctx)
+}
+
+// A daemon is what lasts as long as the process.
+type daemon struct {
+	Options
+
+	// mu is held for a reload, and is taken before a tenure's.
+	mu     sync.Mutex
+	setup  setup
+	tenure *tenure
+}
+
+// Run is the controller, until ctx ends.
+func (o Options) Run(ctx context.Context) (err error) {
+	d := &daemon{Options: o}
+	if d.setup, err = prepare(o.Config); err != nil {
 		return err
 	}
-	d.hub = hostprobe.NewHub(cfg.Probes, d.events)
-	d.api = northbound.NewServer(northbound.Source{Read: d.read, Problems: d.problems})
-
-	backend, err := store.OpenBolt(cfg.Store)
-	if err != nil {
-		return fmt.Errorf("store %s: %w", cfg.Store, err)
-	}
-	defer backend.Close()
-	var memory models.Memory
-	if d.journal, memory, err = store.Open(ctx, backend); err != nil {
-		return fmt.Errorf("store %s: %w", cfg.Store, err)
-	}
-	d.core = controller.New(CoreConfig(cfg), memory, time.Now())
-
-	api, err := listen(ctx, network, "listen.api", cfg.API)
-	if err != nil {
-		return err
-	}
-	defer api.Close()
-	agents, err := listen(ctx, network, "listen.agents", cfg.Agents)
-	if err != nil {
-		return err
-	}
-	defer agents.Close()
-	log.Info("serving", "api", cfg.API, "agents", cfg.Agents, "switches", len(cfg.Switches), "store", cfg.Store)
-
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.api.Serve(ctx, api) })
-	group.Go(func() error { return d.hub.Serve(ctx, agents) })
-	for _, sw := range d.switches {
-		group.Go(func() error {
-			sw.Run(ctx)
-			return nil
-		})
-	}
-	group.Go(func() error { return d.loop(ctx) })
+	group.Go(func() error { return d.alone(ctx) })
+	group.Go(func() error {
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-o.Hangups:
+				_, _ = d.reload(ctx, hangupActor) // which logs what came of it
+			}
+		}
+	})
 	return group.Wait()
 }
 
-func listen(ctx context.Context, network socket.Network, key, address string) (net.Listener, error) {
-	listener, err := socket.OrSystem(network).Listen(ctx, address)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
+// alone serves from the embedded store.
+func (d *daemon) alone(ctx context.Context) error {
+	seat := seat{backend: d.Backend, store: "store " + d.Config.Store}
+	if seat.backend == nil {
+		file, err := store.OpenBolt(d.Config.Store)
+		if err != nil {
+			return fmt.Errorf("%s: %w", seat.store, err)
+		}
+		defer file.Close()
+		seat.backend = file
 	}
-	return listener, nil
+	return d.serve(ctx, seat)
 }
 
-func (d *daemon) addSwitches(cfg config.Config, network socket.Network) error {
-	common := southbound.Config{Probes: cfg.Probes, MirrorRate: cfg.MirrorRate, Events: d.events, Copies: d.copies, Network: network}
-	d.switches = map[string]*southbound.Switch{}
-	for _, sw := range cfg.Switches {
-		secure, err := sw.TLS()
-		if err != nil {
-			return err
-		}
-		d.switches[sw.Name] = southbound.New(southbound.Target{
-			Name: sw.Name, GNMI: sw.GNMI, P4Runtime: sw.P4Runtime, TLS: secure,
-			DeviceID: sw.DeviceID, CPUPort: sw.CPUPort, ReplacePipeline: sw.ReplacePipeline,
-		}, common)
+// listen runs a server on each of the controller's addresses, until both return.
+func (d *daemon) listen(ctx context.Context, group *errgroup.Group, serveAPI, serveAgents func(net.Listener) error) error {
+	api, err := socket.OrSystem(d.Network).Listen(ctx, d.Config.API)
+	if err != nil {
+		return fmt.Errorf("listen.api: %w", err)
 	}
+	agents, err := socket.OrSystem(d.Network).Listen(ctx, d.Config.Agents)
+	if err != nil {
+		return errors.Join(fmt.Errorf("listen.agents: %w", err), api.Close())
+	}
+	group.Go(func() error { return serveAPI(api) })
+	group.Go(func() error { return serveAgents(agents) })
 	return nil
 }
 
@@ -123,19 +113,4 @@ func CoreConfig(cfg config.Config) controller.Config {
 		core.Switches = append(core.Switches, controller.Switch{Name: sw.Name, Prefixes: sw.Prefixes})
 	}
 	return core
-}
-
-func (d *daemon) read(view func(*controller.Core)) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	view(d.core)
-}
-
-func (d *daemon) problems() []string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.storeErr == nil {
-		return nil
-	}
-	return []string{fmt.Sprintf("the store cannot be written (%v); Weft goes on and keeps trying, but a restart now would forget the latest changes", d.storeErr)}
 }

@@ -1,8 +1,6 @@
 package daemon
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -17,80 +15,108 @@ const storeRetry = time.Second
 
 // loop feeds the core. Copies do not wake it: they wait for the next event or
 // tick and go in first, ahead of the reports that they explain.
-func (d *daemon) loop(ctx context.Context) error {
+func (t *tenure) loop() {
 	ticker := time.NewTicker(controller.Tick)
 	defer ticker.Stop()
 	var batch, events []models.Event
 	for {
 		events = events[:0]
 		select {
-		case <-ctx.Done():
-			return d.lastFlush(context.WithoutCancel(ctx))
-		case event := <-d.events:
+		case <-t.life.Done():
+			return
+		case event := <-t.events:
 			events = append(events, event)
 		case <-ticker.C:
 		}
-		for range len(d.events) {
-			events = append(events, <-d.events)
+		for range len(t.events) {
+			events = append(events, <-t.events)
 		}
 		batch = batch[:0]
-		for range len(d.copies) {
-			batch = append(batch, <-d.copies)
+		for range len(t.copies) {
+			batch = append(batch, <-t.copies)
 		}
-		batch = append(batch, events...)
-		if ctx.Err() != nil {
-			continue // what stopping does to the connections is not news
-		}
-		if err := d.step(ctx, batch); err != nil {
-			return err
-		}
+		t.step(append(batch, events...))
 	}
 }
 
-// step hands out the writes before it waits for the disk. A crash in between
-// costs only the finding of the fault again.
-func (d *daemon) step(ctx context.Context, events []models.Event) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (t *tenure) step(events []models.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.leading() {
+		return // what stopping does to the connections is not news
+	}
 	now := time.Now()
-	effects := d.core.Step(now, events)
-	for _, forwarding := range effects.Writes {
-		d.switches[forwarding.Switch].Apply(forwarding)
+	t.carryOut(t.core.Step(now, events), t.storeErr == nil || now.Sub(t.flushed) >= storeRetry)
+}
+
+// carryOut stores effects before it acts on them, but for urgent writes. A store that
+// fails holds nothing back: the fabric matters more than the record of it. The caller
+// holds mu, and finds in storeErr whether all is stored.
+func (t *tenure) carryOut(effects controller.Effects, flush bool) {
+	if effects.Urgent {
+		t.switches.apply(effects.Writes)
 	}
 	for _, plan := range effects.Probes {
-		d.hub.Send(plan)
+		t.hub.Send(plan)
 	}
-
-	if err := d.journal.Record(effects.Save, effects.Forget.Incidents); err != nil {
-		d.log.Error("a record cannot be stored", "cause", err)
+	news := t.record(store.Step{Save: effects.Save, Forget: effects.Forget, Audit: effects.Audit, News: effects.News})
+	if flush {
+		news = append(news, t.flush()...)
 	}
-	if d.storeErr == nil || now.Sub(d.flushed) >= storeRetry {
-		err := d.journal.Flush(ctx)
-		if errors.Is(err, store.ErrConflict) {
-			return fmt.Errorf("store: %w", err)
-		}
-		if err != nil && d.storeErr == nil {
-			d.log.Error("the store cannot be written; will keep trying", "cause", err)
-		}
-		d.storeErr, d.flushed = err, now
+	if t.storeErr != nil && !t.leading() {
+		return // the next tenure will not know of this step
 	}
-
-	for _, news := range effects.News {
-		level := slog.LevelInfo
-		if news.Kind == models.NewsIncidentOpened || news.Kind == models.NewsSwitch {
-			level = slog.LevelWarn
-		}
-		d.log.Log(ctx, level, news.Text, "kind", news.Kind)
-		d.api.Publish(news)
+	if !effects.Urgent {
+		t.switches.apply(effects.Writes)
 	}
-	return nil
+	for _, news := range news {
+		t.log.Log(t.life, level(news), news.Text, "kind", news.Kind)
+		t.api.Publish(news)
+	}
 }
 
-func (d *daemon) lastFlush(ctx context.Context) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err := d.journal.Flush(ctx); err != nil {
-		return fmt.Errorf("store: the latest changes were not saved: %w", err)
+func (t *tenure) record(step store.Step) []models.News {
+	if t.retention > 0 {
+		step.Cutoff = time.Now().Add(-t.retention)
 	}
-	return nil
+	news, err := t.journal.Record(step)
+	if err != nil {
+		t.log.Error("a record cannot be stored", "cause", err)
+	}
+	return news
+}
+
+// flush returns news if the store has begun to fail, or has ceased to.
+func (t *tenure) flush() []models.News {
+	failing := t.storeErr != nil
+	t.storeErr, t.flushed = t.journal.Flush(t.life), time.Now()
+	switch {
+	case failing == (t.storeErr != nil) || !t.leading():
+		return nil
+	case failing:
+		news := t.record(store.Step{News: notice("the store can be written again, and has caught up")})
+		t.storeErr = t.journal.Flush(t.life)
+		return news
+	default:
+		return t.record(store.Step{News: notice(t.storeProblem())})
+	}
+}
+
+func (t *tenure) storeProblem() string {
+	return fmt.Sprintf("the store cannot be written (%v); Weft goes on and keeps trying, but a restart now would forget the latest changes", t.storeErr)
+}
+
+func notice(text string) []models.News {
+	return []models.News{{Time: time.Now(), Kind: models.NewsController, Text: text}}
+}
+
+func level(news models.News) slog.Level {
+	switch news.Kind {
+	case models.NewsIncidentOpened, models.NewsSwitch, models.NewsHoldAlert, models.NewsFreeze, models.NewsController:
+		if !news.Silenced {
+			return slog.LevelWarn
+		}
+	default:
+	}
+	return slog.LevelInfo
 }

@@ -1,0 +1,96 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/weft-sdn/weft/internal/config"
+)
+
+// checkFixed names each setting that differs and cannot change in a running controller.
+func checkFixed(old, next config.Config) error {
+	const (
+		opened = "it is opened once"
+		held   = "agents and switches hold it, and would disagree while it changed"
+	)
+	var errs []error
+	for _, setting := range []struct {
+		key     string
+		changed bool
+		why     string
+	}{
+		{"store", old.Store != next.Store, opened},
+		{"etcd", !reflect.DeepEqual(old.Etcd, next.Etcd), opened},
+		{"listen.api", old.API != next.API, opened},
+		{"listen.agents", old.Agents != next.Agents, opened},
+		{"probes.port", old.Probes.Port != next.Probes.Port, held},
+		{"probes.dscp", old.Probes.DSCP != next.Probes.DSCP, held},
+		{"probes.mirror_bit", old.Probes.MirrorMask != next.Probes.MirrorMask, held},
+		{"probes.timeout", old.Probes.Timeout != next.Probes.Timeout, "agents hold it"},
+	} {
+		if setting.changed {
+			errs = append(errs, fmt.Errorf("%s cannot change without a restart, since %s; put it back, or restart weft serve", setting.key, setting.why))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// differences says in words what a reload changes.
+func differences(old, next setup) []string {
+	changes := slices.Concat(
+		changed("mode", old.Policy.Mode, next.Policy.Mode),
+		changed("guard.capacity_floor", old.CapacityFloor, next.CapacityFloor),
+		changed("guard.max_drains", old.Policy.MaxDrains, next.Policy.MaxDrains),
+		changed("guard.max_changes", old.Policy.MaxChanges, next.Policy.MaxChanges),
+		changed("guard.hold_down", old.Policy.HoldDown, next.Policy.HoldDown),
+		changed("guard.silence", old.Policy.Silence, next.Policy.Silence),
+		changed("retention", old.Policy.Retention, next.Policy.Retention),
+		changed("probes.rate", old.Rate, next.Rate),
+		changed("probes.burst", old.Burst, next.Burst),
+		changed("the burst's share of all probes", old.BurstShare, next.BurstShare),
+		changed("probes.link_burst", old.LinkBurst, next.LinkBurst),
+		changed("probes.large", old.Large, next.Large),
+		changed("probes.mirror_rate", old.MirrorRate, next.MirrorRate),
+		changed("probes.mirror_suspects", !old.PathsOnly, !next.PathsOnly),
+	)
+	if !reflect.DeepEqual(old.Hosts, next.Hosts) {
+		changes = append(changes, "hosts changed")
+	}
+	if !slices.Equal(old.Cables, next.Cables) {
+		changes = append(changes, "cables changed")
+	}
+	return append(changes, switchDifferences(old, next)...)
+}
+
+func changed[Setting comparable](key string, old, next Setting) []string {
+	if old == next {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: %v -> %v", key, old, next)}
+}
+
+func switchDifferences(old, next setup) (changes []string) {
+	before := map[string]config.Switch{}
+	for _, sw := range old.Switches {
+		if _, stays := next.dials[sw.Name]; !stays {
+			changes = append(changes, fmt.Sprintf("switch %s removed", sw.Name))
+		}
+		before[sw.Name] = sw
+	}
+	for _, sw := range next.Switches {
+		was, known := before[sw.Name]
+		if !known {
+			changes = append(changes, fmt.Sprintf("switch %s added", sw.Name))
+			continue
+		}
+		if !sameTarget(old.dials[sw.Name].target, next.dials[sw.Name].target) {
+			changes = append(changes, fmt.Sprintf("switch %s dialled again", sw.Name))
+		}
+		if !slices.Equal(was.Prefixes, sw.Prefixes) {
+			changes = append(changes, fmt.Sprintf("switch %s has other prefixes", sw.Name))
+		}
+	}
+	return changes
+}

@@ -1,0 +1,82 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/models"
+)
+
+// hangupActor asks for the reloads that come by signal, whose sender is not known.
+const hangupActor = "SIGHUP"
+
+// reload changes all or nothing. If nothing, its error is a *models.Refusal.
+func (d *daemon) reload(_ context.Context, actor string) ([]string, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	entry := models.AuditEntry{Time: time.Now(), Actor: actor, Action: "reload", Subject: "the config"}
+	next, err := d.reread()
+	if err != nil {
+		entry.Refused = strings.ReplaceAll(err.Error(), "\n", "; ")
+		d.report(entry, "the new config was refused, and the old one goes on: "+entry.Refused, nil)
+		return nil, &models.Refusal{Ground: models.GroundInvalid, Text: "the new config was refused, and the old one goes on:\n" + err.Error()}
+	}
+	changes := differences(d.setup, next)
+	d.setup = next
+	summary := summarise(changes)
+	entry.Subject += ": " + summary
+	d.report(entry, fmt.Sprintf("%s reloaded the config: %s", actor, summary), &next)
+	return changes, nil
+}
+
+// reread does all of a reload that can fail.
+func (d *daemon) reread() (setup, error) {
+	if d.Reread == nil {
+		return setup{}, errors.New("this controller was not started from a config file")
+	}
+	cfg, err := d.Reread()
+	if err != nil {
+		return setup{}, err
+	}
+	if err := checkFixed(d.setup.Config, cfg); err != nil {
+		return setup{}, err
+	}
+	return prepare(cfg)
+}
+
+// report tells of a reload, and has the tenure go on under the next setup, if there
+// is one. A standby has only its log.
+func (d *daemon) report(entry models.AuditEntry, text string, next *setup) {
+	t := d.tenure
+	if t == nil {
+		d.Log.Warn(text)
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var effects controller.Effects
+	if next != nil {
+		t.retention = next.Policy.Retention
+		t.switches.follow(t.life, *next)
+		effects = t.core.Reconfigure(time.Now(), CoreConfig(next.Config))
+	}
+	effects.Audit = append([]models.AuditEntry{entry}, effects.Audit...)
+	effects.News = append(notice(text), effects.News...)
+	t.carryOut(effects, true)
+}
+
+func summarise(changes []string) string {
+	const most = 8
+	switch {
+	case len(changes) == 0:
+		return "no setting changed"
+	case len(changes) > most:
+		return fmt.Sprintf("%s; and %d more", strings.Join(changes[:most], "; "), len(changes)-most)
+	default:
+		return strings.Join(changes, "; ")
+	}
+}

@@ -1,0 +1,67 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/internal/store"
+	"github.com/weft-sdn/weft/models"
+)
+
+// These are the functions of a northbound.Source.
+
+func (t *tenure) read(view func(*controller.Core)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	view(t.core)
+}
+
+func (t *tenure) problems() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.storeErr == nil {
+		return nil
+	}
+	return []string{t.storeProblem()}
+}
+
+func (t *tenure) audit() []models.AuditEntry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.journal.Audit()
+}
+
+// do takes an order even while the store fails, since it may be the freeze that
+// saves the fabric.
+func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.leading() {
+		return models.Outcome{}, socket.NotLeader("")
+	}
+	outcome, effects, err := t.core.Do(time.Now(), order)
+	t.carryOut(effects, true)
+	switch {
+	case err != nil || order.DryRun || t.storeErr == nil:
+		return outcome, err
+	case !t.leading():
+		return outcome, fmt.Errorf("the controller stopped leading, and the order may not have been stored (%w); send it again with the same request id", t.storeErr)
+	default:
+		return outcome, fmt.Errorf("the order is in force, but was not stored (%w), so a restart would forget it; Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
+	}
+}
+
+// backup holds up the loop only to note that it was asked for.
+func (t *tenure) backup(ctx context.Context, actor string, to io.Writer) error {
+	t.mu.Lock()
+	t.carryOut(controller.Effects{Audit: []models.AuditEntry{{Time: time.Now(), Actor: actor, Action: "backup", Subject: "the store"}}}, true)
+	t.mu.Unlock()
+	if err := store.WriteBackup(ctx, t.backend, to); err != nil {
+		return fmt.Errorf("backing up %s: %w", t.store, err)
+	}
+	return nil
+}

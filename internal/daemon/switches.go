@@ -1,0 +1,126 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"reflect"
+
+	"github.com/weft-sdn/weft/internal/config"
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/southbound"
+)
+
+// A setup is a config, with the files that it names read.
+type setup struct {
+	config.Config
+	dials map[string]dial
+}
+
+// A dial is all that a switch's client is made from, and cannot change in it.
+type dial struct {
+	target     southbound.Target
+	mirrorRate models.Rate
+	readOnly   bool
+}
+
+func prepare(cfg config.Config) (setup, error) {
+	s := setup{Config: cfg, dials: map[string]dial{}}
+	for _, sw := range cfg.Switches {
+		secure, err := sw.TLS()
+		if err != nil {
+			return setup{}, err
+		}
+		s.dials[sw.Name] = dial{mirrorRate: cfg.MirrorRate, readOnly: s.observes(), target: southbound.Target{
+			Name: sw.Name, GNMI: sw.GNMI, P4Runtime: sw.P4Runtime, TLS: secure,
+			DeviceID: sw.DeviceID, CPUPort: sw.CPUPort, ReplacePipeline: sw.ReplacePipeline,
+		}}
+	}
+	return s, nil
+}
+
+func (s setup) observes() bool { return s.Policy.Mode == models.ModeObserve }
+
+func (d dial) equal(e dial) bool {
+	return sameTarget(d.target, e.target) && d.mirrorRate == e.mirrorRate && d.readOnly == e.readOnly
+}
+
+func sameTarget(a, b southbound.Target) bool {
+	same := sameTLS(a.TLS, b.TLS)
+	a.TLS, b.TLS = nil, nil
+	return same && reflect.DeepEqual(a, b)
+}
+
+// sameTLS compares what the files held, since a renewal keeps their names.
+func sameTLS(a, b *tls.Config) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	chains := func(c *tls.Config) (chains [][][]byte) {
+		for _, certificate := range c.Certificates {
+			chains = append(chains, certificate.Certificate)
+		}
+		return chains
+	}
+	return a.RootCAs.Equal(b.RootCAs) && a.ServerName == b.ServerName && a.InsecureSkipVerify == b.InsecureSkipVerify && reflect.DeepEqual(chains(a), chains(b))
+}
+
+// switches are the clients of a tenure.
+type switches struct {
+	common  southbound.Config
+	clients map[string]*switchClient
+}
+
+type switchClient struct {
+	*southbound.Switch
+	dial    dial
+	stop    context.CancelFunc
+	stopped chan struct{}
+	// intent is the last that it was given, for the client that replaces it.
+	intent *models.Forwarding
+}
+
+// follow starts, stops and replaces clients to match a setup, and leaves the others
+// connected. Those that it stops have said their last when it returns.
+func (s *switches) follow(ctx context.Context, next setup) {
+	outdated := map[string]*switchClient{}
+	for name, client := range s.clients {
+		if dial, stays := next.dials[name]; !stays || !dial.equal(client.dial) {
+			client.stop()
+			outdated[name] = client
+			delete(s.clients, name)
+		}
+	}
+	for _, client := range outdated {
+		<-client.stopped
+	}
+	for name, dial := range next.dials {
+		if s.clients[name] != nil {
+			continue
+		}
+		s.clients[name] = s.start(ctx, dial)
+		if old := outdated[name]; old != nil && old.intent != nil && old.dial.readOnly == dial.readOnly {
+			s.apply([]models.Forwarding{*old.intent})
+		}
+	}
+}
+
+func (s *switches) start(ctx context.Context, dial dial) *switchClient {
+	common := s.common
+	common.MirrorRate, common.ReadOnly = dial.mirrorRate, dial.readOnly
+	ctx, stop := context.WithCancel(ctx)
+	client := &switchClient{Switch: southbound.New(dial.target, common), dial: dial, stop: stop, stopped: make(chan struct{})}
+	go func() {
+		defer close(client.stopped)
+		client.Run(ctx)
+	}()
+	return client
+}
+
+func (s *switches) apply(writes []models.Forwarding) {
+	for _, forwarding := range writes {
+		if client := s.clients[forwarding.Switch]; client != nil {
+			client.intent = &forwarding
+			client.Apply(forwarding)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/hostprobe"
+	"github.com/weft-sdn/weft/internal/store"
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound"
+	"github.com/weft-sdn/weft/southbound"
+)
+
+// The queues into the loop. Events wait for room; copies that find none are shed.
+const (
+	eventQueue = 1 << 12
+	copyQueue  = 1 << 14
+)
+
+// A seat is what entitles a controller to run the fabric: a store that it alone writes.
+type seat struct {
+	backend store.Backend
+	// store names the backend in errors.
+	store string
+}
+
+// A tenure is one spell of running the fabric, from reading the store to the last flush.
+type tenure struct {
+	seat
+	// life ends with the tenure. An order is stored under it, whether or not its
+	// caller still waits.
+	life   context.Context
+	log    *slog.Logger
+	events chan models.Event
+	copies chan models.Copy
+	hub    *hostprobe.Hub
+	api    *northbound.Server
+
+	// mu is held for a step and the storing of its effects, so the API shows
+	// nothing that a crash could take back.
+	mu        sync.Mutex
+	core      *controller.Core
+	switches  switches
+	journal   *store.Journal
+	retention time.Duration
+	storeErr  error
+	flushed   time.Time
+}
+
+// serve runs a tenure until ctx ends.
+func (d *daemon) serve(ctx context.Context, seat seat) error {
+	journal, contents, err := store.Open(ctx, seat.backend)
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it was stopped, which is no failure
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", seat.store, err)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	t := &tenure{
+		seat: seat, life: ctx, log: d.Log, journal: journal,
+		events: make(chan models.Event, eventQueue), copies: make(chan models.Copy, copyQueue),
+	}
+	t.hub = hostprobe.NewHub(d.Config.Probes, t.events)
+	t.api = northbound.NewServer(northbound.Source{
+		Read: t.read, Problems: t.problems, Do: t.do, Audit: t.audit, Past: contents.News, Reload: d.reload, Backup: t.backup,
+	})
+	t.switches = switches{clients: map[string]*switchClient{}, common: southbound.Config{
+		Probes: d.Config.Probes, Term: contents.Term, Leading: t.leading, Events: t.events, Copies: t.copies, Network: d.Network,
+	}}
+	if err := d.install(ctx, group, t, contents.Memory); err != nil {
+		return err
+	}
+	group.Go(func() error {
+		t.loop()
+		return nil
+	})
+	err = group.Wait()
+
+	d.mu.Lock()
+	d.tenure = nil
+	d.mu.Unlock()
+	t.switches.follow(ctx, setup{})
+	if err != nil || crashed(ctx) {
+		return err
+	}
+	if err := journal.Flush(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("%s: the latest changes were not saved: %w", seat.store, err)
+	}
+	return nil
+}
+
+// install starts a tenure under the config of the moment. No switch is dialled by a
+// controller that cannot listen.
+func (d *daemon) install(ctx context.Context, group *errgroup.Group, t *tenure, memory models.Memory) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cfg := d.setup.Config
+	t.core, t.retention = controller.New(CoreConfig(cfg), memory, time.Now()), cfg.Policy.Retention
+	err := d.listen(ctx, group,
+		func(l net.Listener) error { return t.api.Serve(ctx, l) },
+		func(l net.Listener) error { return t.hub.Serve(ctx, l) })
+	if err != nil {
+		return err
+	}
+	d.Log.Info("serving", "api", cfg.API, "agents", cfg.Agents, "switches", len(cfg.Switches), "mode", cfg.Policy.Mode, "from", t.store)
+	t.switches.follow(ctx, d.setup)
+	d.tenure = t
+	return nil
+}
+
+func (t *tenure) leading() bool { return t.life.Err() == nil }
