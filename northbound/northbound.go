@@ -6,10 +6,12 @@ import (
 	"context"
 	"io"
 	"net"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/weft-sdn/weft/controller"
@@ -22,7 +24,10 @@ import (
 // maxRequestBytes has room for the names of all the hosts of a large job.
 const maxRequestBytes = 1 << 20
 
-// A Source is what a Server shows.
+// minPingGap lets a watcher of a quiet fabric find out that the machine has died.
+const minPingGap = 5 * time.Second
+
+// A Source is what a Server shows. Only Read is required.
 type Source struct {
 	// Read calls its argument while nothing else uses the core.
 	Read func(func(*controller.Core))
@@ -50,12 +55,14 @@ type Server struct{ service *api.Service }
 
 // NewServer returns a server that is not yet listening.
 func NewServer(source Source) *Server {
-	return &Server{service: &api.Service{Read: source.Read, Problems: source.Problems}}
+	return &Server{service: api.New(api.Source(source))}
 }
 
 // Serve answers calls until ctx ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
-	server := grpc.NewServer(append([]grpc.ServerOption{grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WaitForHandlers(true)}, options...)...)
+	server := grpc.NewServer(append([]grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WaitForHandlers(true), grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingGap}),
+	}, options...)...)
 	weftv1.RegisterWeftServiceServer(server, s.service)
 	checks := health.NewServer()
 	checks.SetServingStatus(weftv1.WeftService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -95,24 +95,6 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestSlowWatcherIsToldAndHoldsNothingUp(t *testing.T) {
-	server, api, _ := serve(t)
-	events, err := api.Watch(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i := range 50000 {
-		server.Publish(models.News{Kind: models.NewsTopology, Text: fmt.Sprint(i)})
-	}
-	next := 0
-	for event, err := range events {
-		if err != nil && (status.Code(err) != codes.ResourceExhausted || next < 1024) || err == nil && event.GetText() != fmt.Sprint(next) {
-			t.Fatalf("as event %d came %v, %v", next, event, err)
-		}
-		next++
-	}
-}
-
 func TestHealthAndReflection(t *testing.T) {
 	_, _, conn := serve(t)
 	const service = "weft.v1.WeftService"

@@ -1,83 +1,75 @@
-// Package client calls a Weft controller's API, and joins its pages.
+// Package client calls a Weft controller's API. It joins pages, follows the leader,
+// and resumes streams of events.
+//
+// Errors carry gRPC status codes. That of a refused order also holds a
+// *models.Refusal, whose CutOff lists only the first of many NICs.
+//
+// An order with no request id is given one, so that the client's own retries act
+// once. Set it yourself to make a retry after your own restart act once too.
 package client
 
 import (
 	"context"
-	"iter"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
-// A Client talks to one controller. It is safe for concurrent use, and its
-// errors carry gRPC status codes.
-type Client struct {
-	conn *grpc.ClientConn
-	api  weftv1.WeftServiceClient
-}
+// A Client talks to the controller of one fabric. It is safe for concurrent use.
+type Client struct{ group *group }
 
 // New returns a client for the API at "host:port", or at "unix:" and a path. It
 // connects on first use, in plaintext unless the options say otherwise.
 func New(address string, options ...grpc.DialOption) (*Client, error) {
-	if err := socket.Check(address); err != nil {
-		return nil, err
-	}
-	conn, err := socket.Peer{Address: address}.Client(options...)
+	return NewGroup([]string{address}, options...)
+}
+
+// NewGroup is New for controllers that elect a leader. A call goes to whichever
+// leads, and waits up to 15 s for an election. A leader that a standby names is
+// dialled with the same options.
+func NewGroup(addresses []string, options ...grpc.DialOption) (*Client, error) {
+	group, err := newGroup(addresses, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn, api: weftv1.NewWeftServiceClient(conn)}, nil
+	return &Client{group: group}, nil
 }
 
-// Close ends the connection and every watch.
-func (c *Client) Close() error { return c.conn.Close() }
+// Close ends the connections and every watch.
+func (c *Client) Close() error { return c.group.close() }
 
-// Status returns the state of the connections to switches and agents.
+// Status returns the mode, and the state of the connections to switches and agents.
 func (c *Client) Status(ctx context.Context) (*weftv1.GetStatusResponse, error) {
-	return c.api.GetStatus(ctx, &weftv1.GetStatusRequest{})
+	return call(ctx, c, service.GetStatus, &weftv1.GetStatusRequest{})
 }
 
 // Topology returns the switches, hosts and cables.
 func (c *Client) Topology(ctx context.Context) (*weftv1.GetTopologyResponse, error) {
-	return c.api.GetTopology(ctx, &weftv1.GetTopologyRequest{})
+	return call(ctx, c, service.GetTopology, &weftv1.GetTopologyRequest{})
 }
 
 // Links returns the health of the links that the request selects; nil selects all.
 func (c *Client) Links(ctx context.Context, request *weftv1.ListLinksRequest) ([]*weftv1.LinkHealth, error) {
-	return allPages(func(token string) ([]*weftv1.LinkHealth, string, error) {
-		next := &weftv1.ListLinksRequest{}
-		proto.Merge(next, request)
-		next.PageToken = token
-		page, err := c.api.ListLinks(ctx, next)
-		return page.GetLinks(), page.GetNextPageToken(), err
-	})
+	return list(ctx, c, service.ListLinks, request, (*weftv1.ListLinksResponse).GetLinks)
 }
 
 // Incidents returns the incidents that the request selects; nil selects the open ones.
 func (c *Client) Incidents(ctx context.Context, request *weftv1.ListIncidentsRequest) ([]*weftv1.Incident, error) {
-	return allPages(func(token string) ([]*weftv1.Incident, string, error) {
-		next := &weftv1.ListIncidentsRequest{}
-		proto.Merge(next, request)
-		next.PageToken = token
-		page, err := c.api.ListIncidents(ctx, next)
-		return page.GetIncidents(), page.GetNextPageToken(), err
-	})
+	return list(ctx, c, service.ListIncidents, request, (*weftv1.ListIncidentsResponse).GetIncidents)
 }
 
 // Incident returns one incident, open or closed.
 func (c *Client) Incident(ctx context.Context, id uint64) (*weftv1.Incident, error) {
-	response, err := c.api.GetIncident(ctx, &weftv1.GetIncidentRequest{Id: id})
+	response, err := call(ctx, c, service.GetIncident, &weftv1.GetIncidentRequest{Id: id})
 	return response.GetIncident(), err
 }
 
 // Coverage returns what the probes watch, with all the gaps.
 func (c *Client) Coverage(ctx context.Context) (coverage *weftv1.GetCoverageResponse, err error) {
-	gaps, err := allPages(func(token string) ([]*weftv1.Gap, string, error) {
-		coverage, err = c.api.GetCoverage(ctx, &weftv1.GetCoverageRequest{PageToken: token})
-		return coverage.GetGaps(), coverage.GetNextPageToken(), err
+	gaps, err := list(ctx, c, service.GetCoverage, nil, func(page *weftv1.GetCoverageResponse) []*weftv1.Gap {
+		coverage = page
+		return page.GetGaps()
 	})
 	if err != nil {
 		return nil, err
@@ -88,50 +80,43 @@ func (c *Client) Coverage(ctx context.Context) (coverage *weftv1.GetCoverageResp
 
 // Why says whether it was the network that troubled some hosts.
 func (c *Client) Why(ctx context.Context, request *weftv1.WhyRequest) (*weftv1.WhyResponse, error) {
-	return c.api.Why(ctx, request)
+	return call(ctx, c, service.Why, request)
 }
 
 // Weights returns the weights that the request selects; nil selects all.
 func (c *Client) Weights(ctx context.Context, request *weftv1.ListWeightsRequest) ([]*weftv1.Weights, error) {
-	return allPages(func(token string) ([]*weftv1.Weights, string, error) {
-		next := &weftv1.ListWeightsRequest{}
-		proto.Merge(next, request)
-		next.PageToken = token
-		page, err := c.api.ListWeights(ctx, next)
-		return page.GetWeights(), page.GetNextPageToken(), err
-	})
+	return list(ctx, c, service.ListWeights, request, (*weftv1.ListWeightsResponse).GetWeights)
 }
 
-func allPages[T proto.Message](fetch func(token string) ([]T, string, error)) ([]T, error) {
-	var all []T
-	for token := ""; ; {
-		items, next, err := fetch(token)
-		if err != nil {
-			return nil, err
-		}
-		if all, token = append(all, items...), next; token == "" {
-			return all, nil
-		}
-	}
+// Plans returns the plans that the request selects; nil selects all.
+func (c *Client) Plans(ctx context.Context, request *weftv1.ListPlansRequest) ([]*weftv1.Plan, error) {
+	return list(ctx, c, service.ListPlans, request, (*weftv1.ListPlansResponse).GetPlans)
 }
 
-// Watch returns once the controller is sending events, so nothing that happens
-// after that is missed. The sequence ends with an error, at the latest when ctx
-// does; cancel ctx to release the watch.
-func (c *Client) Watch(ctx context.Context) (iter.Seq2[*weftv1.Event, error], error) {
-	stream, err := c.api.WatchEvents(ctx, &weftv1.WatchEventsRequest{})
-	if err != nil {
-		return nil, err
-	}
-	if _, err := stream.Header(); err != nil {
-		return nil, err
-	}
-	return func(yield func(*weftv1.Event, error) bool) {
-		for {
-			response, err := stream.Recv()
-			if !yield(response.GetEvent(), err) || err != nil {
-				return
-			}
-		}
-	}, nil
+// Plan returns one plan.
+func (c *Client) Plan(ctx context.Context, id uint64) (*weftv1.Plan, error) {
+	response, err := call(ctx, c, service.GetPlan, &weftv1.GetPlanRequest{Id: id})
+	return response.GetPlan(), err
+}
+
+// Holds returns the holds that the request selects; nil selects those that have not ended.
+func (c *Client) Holds(ctx context.Context, request *weftv1.ListHoldsRequest) ([]*weftv1.Hold, error) {
+	return list(ctx, c, service.ListHolds, request, (*weftv1.ListHoldsResponse).GetHolds)
+}
+
+// Hold returns one hold.
+func (c *Client) Hold(ctx context.Context, id uint64) (*weftv1.Hold, error) {
+	response, err := call(ctx, c, service.GetHold, &weftv1.GetHoldRequest{Id: id})
+	return response.GetHold(), err
+}
+
+// Windows returns the maintenance windows that the request selects; nil selects those
+// that have not ended.
+func (c *Client) Windows(ctx context.Context, request *weftv1.ListWindowsRequest) ([]*weftv1.Window, error) {
+	return list(ctx, c, service.ListWindows, request, (*weftv1.ListWindowsResponse).GetWindows)
+}
+
+// Audit returns the entries of the audit trail that the request selects; nil selects all.
+func (c *Client) Audit(ctx context.Context, request *weftv1.ListAuditRequest) ([]*weftv1.AuditEntry, error) {
+	return list(ctx, c, service.ListAudit, request, (*weftv1.ListAuditResponse).GetEntries)
 }

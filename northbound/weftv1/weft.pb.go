@@ -179,7 +179,17 @@ type GetStatusResponse struct {
 	Switches     []*SwitchStatus `protobuf:"bytes,5,rep,name=switches,proto3" json:"switches,omitempty"`
 	Agents       []*AgentStatus  `protobuf:"bytes,6,rep,name=agents,proto3" json:"agents,omitempty"`
 	// Things for the operator to put right.
-	Problems      []string `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []string `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
+	// observe, approve or auto.
+	Mode string `protobuf:"bytes,8,opt,name=mode,proto3" json:"mode,omitempty"`
+	// Absent unless automatic change is stopped.
+	Freeze       *Freeze `protobuf:"bytes,9,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	PendingPlans uint32  `protobuf:"varint,10,opt,name=pending_plans,json=pendingPlans,proto3" json:"pending_plans,omitempty"`
+	// The holds that have not been released.
+	Holds uint32 `protobuf:"varint,11,opt,name=holds,proto3" json:"holds,omitempty"`
+	// This controller's name and term, where etcd has elected it.
+	Leader        string `protobuf:"bytes,12,opt,name=leader,proto3" json:"leader,omitempty"`
+	Term          uint64 `protobuf:"varint,13,opt,name=term,proto3" json:"term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +271,48 @@ func (x *GetStatusResponse) GetProblems() []string {
 		return x.Problems
 	}
 	return nil
+}
+
+func (x *GetStatusResponse) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetPendingPlans() uint32 {
+	if x != nil {
+		return x.PendingPlans
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetHolds() uint32 {
+	if x != nil {
+		return x.Holds
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
 }
 
 // SwitchStatus is the state of one switch. Totals count from the controller's start.
@@ -1435,8 +1487,21 @@ type Incident struct {
 	// What the controller is doing about the fault, or why it is not.
 	Action string `protobuf:"bytes,11,opt,name=action,proto3" json:"action,omitempty"`
 	// What the operator should do.
-	NextStep      string          `protobuf:"bytes,22,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
-	History       []*HistoryEntry `protobuf:"bytes,12,rep,name=history,proto3" json:"history,omitempty"`
+	NextStep string          `protobuf:"bytes,22,opt,name=next_step,json=nextStep,proto3" json:"next_step,omitempty"`
+	History  []*HistoryEntry `protobuf:"bytes,12,rep,name=history,proto3" json:"history,omitempty"`
+	// Never changes, and no other open incident has it. The same sort of fault at
+	// the same place gets it again.
+	Key string `protobuf:"bytes,23,opt,name=key,proto3" json:"key,omitempty"`
+	// Absent until somebody takes the incident on.
+	Acknowledged   *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	AcknowledgedBy string                 `protobuf:"bytes,25,opt,name=acknowledged_by,json=acknowledgedBy,proto3" json:"acknowledged_by,omitempty"`
+	Ticket         string                 `protobuf:"bytes,26,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The maintenance window that silences it, or 0.
+	Window uint64 `protobuf:"varint,27,opt,name=window,proto3" json:"window,omitempty"`
+	// The link has traffic again, so that counters can judge it.
+	OnProbation bool `protobuf:"varint,28,opt,name=on_probation,json=onProbation,proto3" json:"on_probation,omitempty"`
+	// The times in a row that the place has failed soon after its return.
+	Relapses      uint32 `protobuf:"varint,29,opt,name=relapses,proto3" json:"relapses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1623,6 +1688,55 @@ func (x *Incident) GetHistory() []*HistoryEntry {
 		return x.History
 	}
 	return nil
+}
+
+func (x *Incident) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Incident) GetAcknowledged() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Acknowledged
+	}
+	return nil
+}
+
+func (x *Incident) GetAcknowledgedBy() string {
+	if x != nil {
+		return x.AcknowledgedBy
+	}
+	return ""
+}
+
+func (x *Incident) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *Incident) GetWindow() uint64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+func (x *Incident) GetOnProbation() bool {
+	if x != nil {
+		return x.OnProbation
+	}
+	return false
+}
+
+func (x *Incident) GetRelapses() uint32 {
+	if x != nil {
+		return x.Relapses
+	}
+	return 0
 }
 
 // Place is a link, or a node that both ends name with no port.
@@ -2810,11 +2924,19 @@ func (x *NextHop) GetWeight() uint32 {
 	return 0
 }
 
-// WatchEventsRequest has no options.
+// WatchEventsRequest says where the stream starts.
 type WatchEventsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The seq of the last event that the reader has had. 0 asks for all that are
+	// kept, and absent for those from now on.
+	After *uint64 `protobuf:"varint,1,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	// That event's time, if it is known. It shows up a store that was restored and
+	// has since given the same seq to another event.
+	AfterTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=after_time,json=afterTime,proto3" json:"after_time,omitempty"`
+	// Send events about places in a maintenance window too.
+	IncludeSilenced bool `protobuf:"varint,3,opt,name=include_silenced,json=includeSilenced,proto3" json:"include_silenced,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *WatchEventsRequest) Reset() {
@@ -2845,6 +2967,27 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
 	return file_weft_v1_weft_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *WatchEventsRequest) GetAfter() uint64 {
+	if x != nil && x.After != nil {
+		return *x.After
+	}
+	return 0
+}
+
+func (x *WatchEventsRequest) GetAfterTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AfterTime
+	}
+	return nil
+}
+
+func (x *WatchEventsRequest) GetIncludeSilenced() bool {
+	if x != nil {
+		return x.IncludeSilenced
+	}
+	return false
 }
 
 // WatchEventsResponse carries one event.
@@ -2896,11 +3039,23 @@ func (x *WatchEventsResponse) GetEvent() *Event {
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// topology, switch, agent, weights, incident-opened, incident-updated or incident-closed.
+	// topology, switch, agent, weights, incident-opened, incident-updated,
+	// incident-closed, plan, hold, hold-alert, freeze, window or controller.
+	// The kind "missed" is about the stream itself.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	// Set for the kinds about incidents.
-	Incident      *Incident `protobuf:"bytes,4,opt,name=incident,proto3" json:"incident,omitempty"`
+	Incident *Incident `protobuf:"bytes,4,opt,name=incident,proto3" json:"incident,omitempty"`
+	// The cursor from which to go on after this event. It rises by one from 1,
+	// counting silenced events.
+	Seq uint64 `protobuf:"varint,5,opt,name=seq,proto3" json:"seq,omitempty"`
+	// What it is about, or 0.
+	Plan uint64 `protobuf:"varint,6,opt,name=plan,proto3" json:"plan,omitempty"`
+	Hold uint64 `protobuf:"varint,7,opt,name=hold,proto3" json:"hold,omitempty"`
+	// It is about a place in a maintenance window.
+	Silenced bool `protobuf:"varint,8,opt,name=silenced,proto3" json:"silenced,omitempty"`
+	// Set for the kind "missed". List again whatever you keep track of.
+	Missed        *Missed `protobuf:"bytes,9,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2963,6 +3118,3092 @@ func (x *Event) GetIncident() *Incident {
 	return nil
 }
 
+func (x *Event) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Event) GetPlan() uint64 {
+	if x != nil {
+		return x.Plan
+	}
+	return 0
+}
+
+func (x *Event) GetHold() uint64 {
+	if x != nil {
+		return x.Hold
+	}
+	return 0
+}
+
+func (x *Event) GetSilenced() bool {
+	if x != nil {
+		return x.Silenced
+	}
+	return false
+}
+
+func (x *Event) GetMissed() *Missed {
+	if x != nil {
+		return x.Missed
+	}
+	return nil
+}
+
+// Missed says which events a reader will not get.
+type Missed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The seqs of those that are no longer kept. Both are 0 if "rewound" is set.
+	First uint64 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last  uint64 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	// The cursor is not of this store's history, as after a restore. Events that the
+	// reader has had may have been undone, and their seqs will be used again.
+	Rewound       bool `protobuf:"varint,3,opt,name=rewound,proto3" json:"rewound,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Missed) Reset() {
+	*x = Missed{}
+	mi := &file_weft_v1_weft_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Missed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Missed) ProtoMessage() {}
+
+func (x *Missed) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Missed.ProtoReflect.Descriptor instead.
+func (*Missed) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Missed) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Missed) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Missed) GetRewound() bool {
+	if x != nil {
+		return x.Rewound
+	}
+	return false
+}
+
+// ListPlansRequest selects plans.
+type ListPlansRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only those in one of these states. None means all.
+	States []string `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
+	// Only those that this incident, or this hold, called for.
+	Incident      uint64 `protobuf:"varint,2,opt,name=incident,proto3" json:"incident,omitempty"`
+	Hold          uint64 `protobuf:"varint,3,opt,name=hold,proto3" json:"hold,omitempty"`
+	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPlansRequest) Reset() {
+	*x = ListPlansRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPlansRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPlansRequest) ProtoMessage() {}
+
+func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPlansRequest.ProtoReflect.Descriptor instead.
+func (*ListPlansRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *ListPlansRequest) GetStates() []string {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListPlansRequest) GetIncident() uint64 {
+	if x != nil {
+		return x.Incident
+	}
+	return 0
+}
+
+func (x *ListPlansRequest) GetHold() uint64 {
+	if x != nil {
+		return x.Hold
+	}
+	return 0
+}
+
+func (x *ListPlansRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListPlansRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListPlansResponse is a page of plans.
+type ListPlansResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plans         []*Plan                `protobuf:"bytes,1,rep,name=plans,proto3" json:"plans,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPlansResponse) Reset() {
+	*x = ListPlansResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPlansResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPlansResponse) ProtoMessage() {}
+
+func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPlansResponse.ProtoReflect.Descriptor instead.
+func (*ListPlansResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *ListPlansResponse) GetPlans() []*Plan {
+	if x != nil {
+		return x.Plans
+	}
+	return nil
+}
+
+func (x *ListPlansResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// GetPlanRequest names a plan.
+type GetPlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPlanRequest) Reset() {
+	*x = GetPlanRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlanRequest) ProtoMessage() {}
+
+func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
+func (*GetPlanRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *GetPlanRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// GetPlanResponse holds the plan.
+type GetPlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPlanResponse) Reset() {
+	*x = GetPlanResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlanResponse) ProtoMessage() {}
+
+func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
+func (*GetPlanResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *GetPlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+// Plan is an intended change of weights, with its reason and predicted effect.
+type Plan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 in the answer to a dry run.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// drain (for an incident), down (around ports that are down), hold, restore, or
+	// routes (after a change of cabling or prefixes; it lists no changes).
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// pending, observed, applied, rejected, stale, rolled-back (by a person) or
+	// undone (by the controller).
+	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// What called for it, or 0.
+	Incident uint64 `protobuf:"varint,4,opt,name=incident,proto3" json:"incident,omitempty"`
+	Hold     uint64 `protobuf:"varint,5,opt,name=hold,proto3" json:"hold,omitempty"`
+	Reason   string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Those that it takes out of use, or gives back.
+	Links []*Link `protobuf:"bytes,7,rep,name=links,proto3" json:"links,omitempty"`
+	// What they were losing, from 0 to 1.
+	Loss float64 `protobuf:"fixed64,8,opt,name=loss,proto3" json:"loss,omitempty"`
+	// The first of the next hops that change, and the number of the rest.
+	Changes        []*Change `protobuf:"bytes,9,rep,name=changes,proto3" json:"changes,omitempty"`
+	OmittedChanges uint32    `protobuf:"varint,10,opt,name=omitted_changes,json=omittedChanges,proto3" json:"omitted_changes,omitempty"`
+	// The number of switches that change.
+	Switches uint32 `protobuf:"varint,11,opt,name=switches,proto3" json:"switches,omitempty"`
+	// The worst off, afterwards, of the pairs of leaves whose capacity changes.
+	// Absent if there are none.
+	Narrowest *Bottleneck            `protobuf:"bytes,12,opt,name=narrowest,proto3" json:"narrowest,omitempty"`
+	Created   *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=created,proto3" json:"created,omitempty"`
+	// Absent while it is pending or being observed.
+	Decided   *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=decided,proto3" json:"decided,omitempty"`
+	DecidedBy string                 `protobuf:"bytes,15,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
+	// What it waits for, or why it has its state.
+	Note          string `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Plan) Reset() {
+	*x = Plan{}
+	mi := &file_weft_v1_weft_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Plan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Plan) ProtoMessage() {}
+
+func (x *Plan) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Plan.ProtoReflect.Descriptor instead.
+func (*Plan) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *Plan) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Plan) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Plan) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Plan) GetIncident() uint64 {
+	if x != nil {
+		return x.Incident
+	}
+	return 0
+}
+
+func (x *Plan) GetHold() uint64 {
+	if x != nil {
+		return x.Hold
+	}
+	return 0
+}
+
+func (x *Plan) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Plan) GetLinks() []*Link {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *Plan) GetLoss() float64 {
+	if x != nil {
+		return x.Loss
+	}
+	return 0
+}
+
+func (x *Plan) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Plan) GetOmittedChanges() uint32 {
+	if x != nil {
+		return x.OmittedChanges
+	}
+	return 0
+}
+
+func (x *Plan) GetSwitches() uint32 {
+	if x != nil {
+		return x.Switches
+	}
+	return 0
+}
+
+func (x *Plan) GetNarrowest() *Bottleneck {
+	if x != nil {
+		return x.Narrowest
+	}
+	return nil
+}
+
+func (x *Plan) GetCreated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *Plan) GetDecided() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Decided
+	}
+	return nil
+}
+
+func (x *Plan) GetDecidedBy() string {
+	if x != nil {
+		return x.DecidedBy
+	}
+	return ""
+}
+
+func (x *Plan) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// Change is a next hop's new weight, towards some leaves.
+type Change struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	From   *Port                  `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To     *Port                  `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Before uint32                 `protobuf:"varint,3,opt,name=before,proto3" json:"before,omitempty"`
+	After  uint32                 `protobuf:"varint,4,opt,name=after,proto3" json:"after,omitempty"`
+	// The first of the leaves, and the number of the rest.
+	Towards        []string `protobuf:"bytes,5,rep,name=towards,proto3" json:"towards,omitempty"`
+	OmittedTowards uint32   `protobuf:"varint,6,opt,name=omitted_towards,json=omittedTowards,proto3" json:"omitted_towards,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_weft_v1_weft_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *Change) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Change) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Change) GetBefore() uint32 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *Change) GetAfter() uint32 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Change) GetTowards() []string {
+	if x != nil {
+		return x.Towards
+	}
+	return nil
+}
+
+func (x *Change) GetOmittedTowards() uint32 {
+	if x != nil {
+		return x.OmittedTowards
+	}
+	return 0
+}
+
+// Bottleneck is the capacity that one leaf has left towards another.
+type Bottleneck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To    string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// From 0 to 1.
+	Left          float64 `protobuf:"fixed64,3,opt,name=left,proto3" json:"left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bottleneck) Reset() {
+	*x = Bottleneck{}
+	mi := &file_weft_v1_weft_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bottleneck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bottleneck) ProtoMessage() {}
+
+func (x *Bottleneck) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bottleneck.ProtoReflect.Descriptor instead.
+func (*Bottleneck) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *Bottleneck) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Bottleneck) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Bottleneck) GetLeft() float64 {
+	if x != nil {
+		return x.Left
+	}
+	return 0
+}
+
+// ApprovePlanRequest is an order to apply a plan.
+type ApprovePlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovePlanRequest) Reset() {
+	*x = ApprovePlanRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovePlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovePlanRequest) ProtoMessage() {}
+
+func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
+func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *ApprovePlanRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ApprovePlanRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ApprovePlanRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// ApprovePlanResponse holds the plan.
+type ApprovePlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovePlanResponse) Reset() {
+	*x = ApprovePlanResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovePlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovePlanResponse) ProtoMessage() {}
+
+func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
+func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *ApprovePlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *ApprovePlanResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// RejectPlanRequest is an order to turn down a plan.
+type RejectPlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectPlanRequest) Reset() {
+	*x = RejectPlanRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectPlanRequest) ProtoMessage() {}
+
+func (x *RejectPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectPlanRequest.ProtoReflect.Descriptor instead.
+func (*RejectPlanRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *RejectPlanRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RejectPlanRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RejectPlanRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// RejectPlanResponse holds the plan.
+type RejectPlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectPlanResponse) Reset() {
+	*x = RejectPlanResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectPlanResponse) ProtoMessage() {}
+
+func (x *RejectPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectPlanResponse.ProtoReflect.Descriptor instead.
+func (*RejectPlanResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *RejectPlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *RejectPlanResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// RollBackPlanRequest is an order to take back a plan.
+type RollBackPlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollBackPlanRequest) Reset() {
+	*x = RollBackPlanRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollBackPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollBackPlanRequest) ProtoMessage() {}
+
+func (x *RollBackPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollBackPlanRequest.ProtoReflect.Descriptor instead.
+func (*RollBackPlanRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *RollBackPlanRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RollBackPlanRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RollBackPlanRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// RollBackPlanResponse holds the plan.
+type RollBackPlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollBackPlanResponse) Reset() {
+	*x = RollBackPlanResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollBackPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollBackPlanResponse) ProtoMessage() {}
+
+func (x *RollBackPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollBackPlanResponse.ProtoReflect.Descriptor instead.
+func (*RollBackPlanResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *RollBackPlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *RollBackPlanResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// ListHoldsRequest selects holds.
+type ListHoldsRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	IncludeEnded bool                   `protobuf:"varint,1,opt,name=include_ended,json=includeEnded,proto3" json:"include_ended,omitempty"`
+	Owner        string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Only those on this switch or host, or on a cable of its.
+	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHoldsRequest) Reset() {
+	*x = ListHoldsRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHoldsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHoldsRequest) ProtoMessage() {}
+
+func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
+func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *ListHoldsRequest) GetIncludeEnded() bool {
+	if x != nil {
+		return x.IncludeEnded
+	}
+	return false
+}
+
+func (x *ListHoldsRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ListHoldsRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ListHoldsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListHoldsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListHoldsResponse is a page of holds.
+type ListHoldsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Holds         []*Hold                `protobuf:"bytes,1,rep,name=holds,proto3" json:"holds,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHoldsResponse) Reset() {
+	*x = ListHoldsResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHoldsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHoldsResponse) ProtoMessage() {}
+
+func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
+func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *ListHoldsResponse) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *ListHoldsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// GetHoldRequest names a hold.
+type GetHoldRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetHoldRequest) Reset() {
+	*x = GetHoldRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetHoldRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetHoldRequest) ProtoMessage() {}
+
+func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetHoldRequest.ProtoReflect.Descriptor instead.
+func (*GetHoldRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *GetHoldRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// GetHoldResponse holds the hold.
+type GetHoldResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hold          *Hold                  `protobuf:"bytes,1,opt,name=hold,proto3" json:"hold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetHoldResponse) Reset() {
+	*x = GetHoldResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetHoldResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetHoldResponse) ProtoMessage() {}
+
+func (x *GetHoldResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetHoldResponse.ProtoReflect.Descriptor instead.
+func (*GetHoldResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *GetHoldResponse) GetHold() *Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+// Hold keeps traffic off some cables and switches until it is released.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// draining: it waits for the switches, and then for the counters to fall.
+	// drained: the traffic has gone. If it was forced, that is all that can.
+	// in-use: it carries traffic after all, because every other way has failed.
+	// returning: it is released, and its links wait for clean probes.
+	// ended: it keeps nothing out of use, though another hold or an incident may.
+	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	// Switches, and links that stand for their cables.
+	Places  []*Place               `protobuf:"bytes,3,rep,name=places,proto3" json:"places,omitempty"`
+	Owner   string                 `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	Reason  string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Forced  bool                   `protobuf:"varint,6,opt,name=forced,proto3" json:"forced,omitempty"`
+	Created *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=created,proto3" json:"created,omitempty"`
+	// When it should have been released; absent if no time was set. Nothing happens
+	// then but that it becomes overdue.
+	Due      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=due,proto3" json:"due,omitempty"`
+	Overdue  bool                   `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	Released *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=released,proto3" json:"released,omitempty"`
+	// Adds to the state, in words.
+	Note          string `protobuf:"bytes,11,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *Hold) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Hold) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Hold) GetPlaces() []*Place {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *Hold) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Hold) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Hold) GetForced() bool {
+	if x != nil {
+		return x.Forced
+	}
+	return false
+}
+
+func (x *Hold) GetCreated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Created
+	}
+	return nil
+}
+
+func (x *Hold) GetDue() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *Hold) GetOverdue() bool {
+	if x != nil {
+		return x.Overdue
+	}
+	return false
+}
+
+func (x *Hold) GetReleased() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+func (x *Hold) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// Targets select cables and nodes. Empty ones select nothing, and are refused.
+type Targets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Either end of each. Both the node and the port are required.
+	Cables []*Port `protobuf:"bytes,1,rep,name=cables,proto3" json:"cables,omitempty"`
+	// Whole switches. A maintenance window takes hosts too.
+	Nodes         []string `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Targets) Reset() {
+	*x = Targets{}
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Targets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Targets) ProtoMessage() {}
+
+func (x *Targets) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Targets.ProtoReflect.Descriptor instead.
+func (*Targets) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *Targets) GetCables() []*Port {
+	if x != nil {
+		return x.Cables
+	}
+	return nil
+}
+
+func (x *Targets) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+// DrainRequest is an order to place a hold. It needs a reason.
+type DrainRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Targets   *Targets               `protobuf:"bytes,3,opt,name=targets,proto3" json:"targets,omitempty"`
+	// The caller, if it is empty.
+	Owner string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// When the hold is due, or in how long. Set one at most.
+	Until    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	Duration *durationpb.Duration   `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Go ahead even if it cuts off NICs or breaches the capacity floor.
+	Force bool `protobuf:"varint,7,opt,name=force,proto3" json:"force,omitempty"`
+	// Change nothing. It is refused as the order would be, except that a need for
+	// force is answered with "risk".
+	DryRun        bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *DrainRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DrainRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DrainRequest) GetTargets() *Targets {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *DrainRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *DrainRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *DrainRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// DrainResponse says what a drain did, or would do.
+type DrainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Hold  *Hold                  `protobuf:"bytes,1,opt,name=hold,proto3" json:"hold,omitempty"`
+	Plan  *Plan                  `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The NICs that have no other way to some or all of the rest.
+	CutOff []*Port `protobuf:"bytes,3,rep,name=cut_off,json=cutOff,proto3" json:"cut_off,omitempty"`
+	// Why it needs force; empty if it does not.
+	Risk          string `protobuf:"bytes,4,opt,name=risk,proto3" json:"risk,omitempty"`
+	Repeated      bool   `protobuf:"varint,5,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainResponse) Reset() {
+	*x = DrainResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainResponse) ProtoMessage() {}
+
+func (x *DrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
+func (*DrainResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *DrainResponse) GetHold() *Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+func (x *DrainResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *DrainResponse) GetCutOff() []*Port {
+	if x != nil {
+		return x.CutOff
+	}
+	return nil
+}
+
+func (x *DrainResponse) GetRisk() string {
+	if x != nil {
+		return x.Risk
+	}
+	return ""
+}
+
+func (x *DrainResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// CutOff is a detail of the error of a drain that needs force.
+type CutOff struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first of the NICs that would be cut off, and the number of the rest. A dry
+	// run lists all.
+	Nics          []*Port `protobuf:"bytes,1,rep,name=nics,proto3" json:"nics,omitempty"`
+	Omitted       uint32  `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CutOff) Reset() {
+	*x = CutOff{}
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CutOff) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CutOff) ProtoMessage() {}
+
+func (x *CutOff) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CutOff.ProtoReflect.Descriptor instead.
+func (*CutOff) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *CutOff) GetNics() []*Port {
+	if x != nil {
+		return x.Nics
+	}
+	return nil
+}
+
+func (x *CutOff) GetOmitted() uint32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+// UndrainRequest is an order to release holds. Set either the id or the targets.
+type UndrainRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id        uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Selects the owner's holds that are on nothing but these.
+	Targets *Targets `protobuf:"bytes,4,opt,name=targets,proto3" json:"targets,omitempty"`
+	// The caller, if it is empty.
+	Owner         string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	DryRun        bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndrainRequest) Reset() {
+	*x = UndrainRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndrainRequest) ProtoMessage() {}
+
+func (x *UndrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndrainRequest.ProtoReflect.Descriptor instead.
+func (*UndrainRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *UndrainRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UndrainRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *UndrainRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *UndrainRequest) GetTargets() *Targets {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *UndrainRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *UndrainRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// UndrainResponse holds what was released, or would be.
+type UndrainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Holds []*Hold                `protobuf:"bytes,1,rep,name=holds,proto3" json:"holds,omitempty"`
+	// Absent if no weight changes yet.
+	Plan          *Plan `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	Repeated      bool  `protobuf:"varint,3,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndrainResponse) Reset() {
+	*x = UndrainResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndrainResponse) ProtoMessage() {}
+
+func (x *UndrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndrainResponse.ProtoReflect.Descriptor instead.
+func (*UndrainResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{64}
+}
+
+func (x *UndrainResponse) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *UndrainResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *UndrainResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// Freeze is a stop to automatic change.
+type Freeze struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Since  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	By     string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The switches and hosts whose silence caused it. Empty if a person asked for it,
+	// and then only a person can end it.
+	Silent        []string `protobuf:"bytes,4,rep,name=silent,proto3" json:"silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{65}
+}
+
+func (x *Freeze) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Freeze) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Freeze) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Freeze) GetSilent() []string {
+	if x != nil {
+		return x.Silent
+	}
+	return nil
+}
+
+// FreezeRequest is an order to stop automatic change. It needs a reason.
+type FreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeRequest) Reset() {
+	*x = FreezeRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeRequest) ProtoMessage() {}
+
+func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
+func (*FreezeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{66}
+}
+
+func (x *FreezeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *FreezeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// FreezeResponse holds the freeze.
+type FreezeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Freeze        *Freeze                `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FreezeResponse) Reset() {
+	*x = FreezeResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FreezeResponse) ProtoMessage() {}
+
+func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FreezeResponse.ProtoReflect.Descriptor instead.
+func (*FreezeResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{67}
+}
+
+func (x *FreezeResponse) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *FreezeResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// UnfreezeRequest is an order to end a freeze.
+type UnfreezeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfreezeRequest) Reset() {
+	*x = UnfreezeRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfreezeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfreezeRequest) ProtoMessage() {}
+
+func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
+func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{68}
+}
+
+func (x *UnfreezeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UnfreezeRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// UnfreezeResponse says that the freeze has ended.
+type UnfreezeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the order is a repeat, and there has been another freeze since.
+	Freeze        *Freeze `protobuf:"bytes,1,opt,name=freeze,proto3" json:"freeze,omitempty"`
+	Repeated      bool    `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfreezeResponse) Reset() {
+	*x = UnfreezeResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfreezeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfreezeResponse) ProtoMessage() {}
+
+func (x *UnfreezeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfreezeResponse.ProtoReflect.Descriptor instead.
+func (*UnfreezeResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{69}
+}
+
+func (x *UnfreezeResponse) GetFreeze() *Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+func (x *UnfreezeResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// AcknowledgeIncidentRequest is an order to take on an incident. Set either the id
+// or the key, which stands for the latest incident that has it.
+type AcknowledgeIncidentRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id        uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	Key       string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// A reference in your own ticket system.
+	Ticket        string `protobuf:"bytes,5,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeIncidentRequest) Reset() {
+	*x = AcknowledgeIncidentRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeIncidentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeIncidentRequest) ProtoMessage() {}
+
+func (x *AcknowledgeIncidentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeIncidentRequest.ProtoReflect.Descriptor instead.
+func (*AcknowledgeIncidentRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{70}
+}
+
+func (x *AcknowledgeIncidentRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *AcknowledgeIncidentRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *AcknowledgeIncidentRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *AcknowledgeIncidentRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *AcknowledgeIncidentRequest) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+// AcknowledgeIncidentResponse holds the incident.
+type AcknowledgeIncidentResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Incident      *Incident              `protobuf:"bytes,1,opt,name=incident,proto3" json:"incident,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeIncidentResponse) Reset() {
+	*x = AcknowledgeIncidentResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeIncidentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeIncidentResponse) ProtoMessage() {}
+
+func (x *AcknowledgeIncidentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeIncidentResponse.ProtoReflect.Descriptor instead.
+func (*AcknowledgeIncidentResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{71}
+}
+
+func (x *AcknowledgeIncidentResponse) GetIncident() *Incident {
+	if x != nil {
+		return x.Incident
+	}
+	return nil
+}
+
+func (x *AcknowledgeIncidentResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// Window is a time of maintenance, in which events about some places are silenced.
+type Window struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Switches, hosts, and links that stand for their cables.
+	Places []*Place               `protobuf:"bytes,2,rep,name=places,proto3" json:"places,omitempty"`
+	Owner  string                 `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	Reason string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	From   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
+	Until  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	// scheduled, open or ended, by the controller's clock.
+	State         string `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Window) Reset() {
+	*x = Window{}
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Window) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Window) ProtoMessage() {}
+
+func (x *Window) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Window.ProtoReflect.Descriptor instead.
+func (*Window) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{72}
+}
+
+func (x *Window) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Window) GetPlaces() []*Place {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *Window) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Window) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Window) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Window) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Window) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+// ListWindowsRequest selects maintenance windows.
+type ListWindowsRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	IncludeEnded bool                   `protobuf:"varint,1,opt,name=include_ended,json=includeEnded,proto3" json:"include_ended,omitempty"`
+	Owner        string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Only those on this switch or host, or on a cable of its.
+	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWindowsRequest) Reset() {
+	*x = ListWindowsRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWindowsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWindowsRequest) ProtoMessage() {}
+
+func (x *ListWindowsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWindowsRequest.ProtoReflect.Descriptor instead.
+func (*ListWindowsRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{73}
+}
+
+func (x *ListWindowsRequest) GetIncludeEnded() bool {
+	if x != nil {
+		return x.IncludeEnded
+	}
+	return false
+}
+
+func (x *ListWindowsRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ListWindowsRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ListWindowsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListWindowsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListWindowsResponse is a page of windows.
+type ListWindowsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Windows       []*Window              `protobuf:"bytes,1,rep,name=windows,proto3" json:"windows,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWindowsResponse) Reset() {
+	*x = ListWindowsResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWindowsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWindowsResponse) ProtoMessage() {}
+
+func (x *ListWindowsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWindowsResponse.ProtoReflect.Descriptor instead.
+func (*ListWindowsResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *ListWindowsResponse) GetWindows() []*Window {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *ListWindowsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// OpenWindowRequest is an order to open a maintenance window. It needs a reason.
+type OpenWindowRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Targets   *Targets               `protobuf:"bytes,3,opt,name=targets,proto3" json:"targets,omitempty"`
+	// The caller, if it is empty.
+	Owner string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Absent means now.
+	From *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=from,proto3" json:"from,omitempty"`
+	// When it ends, or how long it lasts. Set one.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	Duration      *durationpb.Duration   `protobuf:"bytes,7,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenWindowRequest) Reset() {
+	*x = OpenWindowRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenWindowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenWindowRequest) ProtoMessage() {}
+
+func (x *OpenWindowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenWindowRequest.ProtoReflect.Descriptor instead.
+func (*OpenWindowRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *OpenWindowRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *OpenWindowRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *OpenWindowRequest) GetTargets() *Targets {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *OpenWindowRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *OpenWindowRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *OpenWindowRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *OpenWindowRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// OpenWindowResponse holds the window.
+type OpenWindowResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Window        *Window                `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenWindowResponse) Reset() {
+	*x = OpenWindowResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenWindowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenWindowResponse) ProtoMessage() {}
+
+func (x *OpenWindowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenWindowResponse.ProtoReflect.Descriptor instead.
+func (*OpenWindowResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *OpenWindowResponse) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *OpenWindowResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// CloseWindowRequest is an order to end a maintenance window.
+type CloseWindowRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseWindowRequest) Reset() {
+	*x = CloseWindowRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseWindowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseWindowRequest) ProtoMessage() {}
+
+func (x *CloseWindowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseWindowRequest.ProtoReflect.Descriptor instead.
+func (*CloseWindowRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *CloseWindowRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CloseWindowRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *CloseWindowRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// CloseWindowResponse holds the window.
+type CloseWindowResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Window        *Window                `protobuf:"bytes,1,opt,name=window,proto3" json:"window,omitempty"`
+	Repeated      bool                   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseWindowResponse) Reset() {
+	*x = CloseWindowResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseWindowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseWindowResponse) ProtoMessage() {}
+
+func (x *CloseWindowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseWindowResponse.ProtoReflect.Descriptor instead.
+func (*CloseWindowResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *CloseWindowResponse) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *CloseWindowResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// ListAuditRequest selects entries of the audit trail.
+type ListAuditRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	Action        string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	PageSize      uint32                 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditRequest) Reset() {
+	*x = ListAuditRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditRequest) ProtoMessage() {}
+
+func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
+func (*ListAuditRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{79}
+}
+
+func (x *ListAuditRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListAuditRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListAuditRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListAuditResponse is a page of the audit trail.
+type ListAuditResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*AuditEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAuditResponse) Reset() {
+	*x = ListAuditResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAuditResponse) ProtoMessage() {}
+
+func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
+func (*ListAuditResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{80}
+}
+
+func (x *ListAuditResponse) GetEntries() []*AuditEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *ListAuditResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// AuditEntry says who did what, and why.
+type AuditEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Rises by one from 1.
+	Seq  uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// "weft" for what the controller did by itself.
+	Actor string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	// drain, undrain, approve, reject, roll-back, freeze, unfreeze, acknowledge,
+	// open-window, close-window, or another word such as apply or reload.
+	Action  string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	Subject string `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
+	Reason  string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Why it was not done; empty if it was.
+	Refused       string `protobuf:"bytes,7,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditEntry) Reset() {
+	*x = AuditEntry{}
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditEntry) ProtoMessage() {}
+
+func (x *AuditEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
+func (*AuditEntry) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{81}
+}
+
+func (x *AuditEntry) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *AuditEntry) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetRefused() string {
+	if x != nil {
+		return x.Refused
+	}
+	return ""
+}
+
+// ReloadRequest has no options.
+type ReloadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReloadRequest) Reset() {
+	*x = ReloadRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReloadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReloadRequest) ProtoMessage() {}
+
+func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
+func (*ReloadRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{82}
+}
+
+// ReloadResponse says what changed, in words.
+type ReloadResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []string               `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReloadResponse) Reset() {
+	*x = ReloadResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReloadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReloadResponse) ProtoMessage() {}
+
+func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
+func (*ReloadResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{83}
+}
+
+func (x *ReloadResponse) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// BackupRequest has no options.
+type BackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{84}
+}
+
+// BackupResponse carries the next bytes of the backup.
+type BackupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{85}
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_weft_v1_weft_proto protoreflect.FileDescriptor
 
 const file_weft_v1_weft_proto_rawDesc = "" +
@@ -2974,7 +6215,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x04Link\x12!\n" +
 	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
 	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\"\x12\n" +
-	"\x10GetStatusRequest\"\x8b\x02\n" +
+	"\x10GetStatusRequest\"\xaf\x03\n" +
 	"\x11GetStatusResponse\x12 \n" +
 	"\vdiscovering\x18\x01 \x01(\bR\vdiscovering\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12\x14\n" +
@@ -2982,7 +6223,14 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\rlocated_lanes\x18\x04 \x01(\rR\flocatedLanes\x121\n" +
 	"\bswitches\x18\x05 \x03(\v2\x15.weft.v1.SwitchStatusR\bswitches\x12,\n" +
 	"\x06agents\x18\x06 \x03(\v2\x14.weft.v1.AgentStatusR\x06agents\x12\x1a\n" +
-	"\bproblems\x18\a \x03(\tR\bproblems\"\xbb\x02\n" +
+	"\bproblems\x18\a \x03(\tR\bproblems\x12\x12\n" +
+	"\x04mode\x18\b \x01(\tR\x04mode\x12'\n" +
+	"\x06freeze\x18\t \x01(\v2\x0f.weft.v1.FreezeR\x06freeze\x12#\n" +
+	"\rpending_plans\x18\n" +
+	" \x01(\rR\fpendingPlans\x12\x14\n" +
+	"\x05holds\x18\v \x01(\rR\x05holds\x12\x16\n" +
+	"\x06leader\x18\f \x01(\tR\x06leader\x12\x12\n" +
+	"\x04term\x18\r \x01(\x04R\x04term\"\xbb\x02\n" +
 	"\fSwitchStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04gnmi\x18\x02 \x01(\v2\x10.weft.v1.SessionR\x04gnmi\x12.\n" +
@@ -3075,7 +6323,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x12GetIncidentRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"D\n" +
 	"\x13GetIncidentResponse\x12-\n" +
-	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\xf2\x05\n" +
+	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\"\xdc\a\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12!\n" +
@@ -3103,7 +6351,14 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	" \x01(\bR\adrained\x12\x16\n" +
 	"\x06action\x18\v \x01(\tR\x06action\x12\x1b\n" +
 	"\tnext_step\x18\x16 \x01(\tR\bnextStep\x12/\n" +
-	"\ahistory\x18\f \x03(\v2\x15.weft.v1.HistoryEntryR\ahistory\"u\n" +
+	"\ahistory\x18\f \x03(\v2\x15.weft.v1.HistoryEntryR\ahistory\x12\x10\n" +
+	"\x03key\x18\x17 \x01(\tR\x03key\x12>\n" +
+	"\facknowledged\x18\x18 \x01(\v2\x1a.google.protobuf.TimestampR\facknowledged\x12'\n" +
+	"\x0facknowledged_by\x18\x19 \x01(\tR\x0eacknowledgedBy\x12\x16\n" +
+	"\x06ticket\x18\x1a \x01(\tR\x06ticket\x12\x16\n" +
+	"\x06window\x18\x1b \x01(\x04R\x06window\x12!\n" +
+	"\fon_probation\x18\x1c \x01(\bR\vonProbation\x12\x1a\n" +
+	"\brelapses\x18\x1d \x01(\rR\brelapses\"u\n" +
 	"\x05Place\x12!\n" +
 	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
 	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
@@ -3196,25 +6451,281 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\aNextHop\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\tR\x04port\x12\x1d\n" +
 	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
-	"\x06weight\x18\x03 \x01(\rR\x06weight\"\x14\n" +
-	"\x12WatchEventsRequest\";\n" +
+	"\x06weight\x18\x03 \x01(\rR\x06weight\"\x9f\x01\n" +
+	"\x12WatchEventsRequest\x12\x19\n" +
+	"\x05after\x18\x01 \x01(\x04H\x00R\x05after\x88\x01\x01\x129\n" +
+	"\n" +
+	"after_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tafterTime\x12)\n" +
+	"\x10include_silenced\x18\x03 \x01(\bR\x0fincludeSilencedB\b\n" +
+	"\x06_after\";\n" +
 	"\x13WatchEventsResponse\x12$\n" +
-	"\x05event\x18\x01 \x01(\v2\x0e.weft.v1.EventR\x05event\"\x8e\x01\n" +
+	"\x05event\x18\x01 \x01(\v2\x0e.weft.v1.EventR\x05event\"\x8d\x02\n" +
 	"\x05Event\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12-\n" +
-	"\bincident\x18\x04 \x01(\v2\x11.weft.v1.IncidentR\bincident2\x8b\x05\n" +
-	"\vWeftService\x12B\n" +
-	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\x12H\n" +
-	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\x12B\n" +
-	"\tListLinks\x12\x19.weft.v1.ListLinksRequest\x1a\x1a.weft.v1.ListLinksResponse\x12N\n" +
-	"\rListIncidents\x12\x1d.weft.v1.ListIncidentsRequest\x1a\x1e.weft.v1.ListIncidentsResponse\x12H\n" +
-	"\vGetIncident\x12\x1b.weft.v1.GetIncidentRequest\x1a\x1c.weft.v1.GetIncidentResponse\x12H\n" +
-	"\vGetCoverage\x12\x1b.weft.v1.GetCoverageRequest\x1a\x1c.weft.v1.GetCoverageResponse\x120\n" +
-	"\x03Why\x12\x13.weft.v1.WhyRequest\x1a\x14.weft.v1.WhyResponse\x12H\n" +
-	"\vListWeights\x12\x1b.weft.v1.ListWeightsRequest\x1a\x1c.weft.v1.ListWeightsResponse\x12J\n" +
-	"\vWatchEvents\x12\x1b.weft.v1.WatchEventsRequest\x1a\x1c.weft.v1.WatchEventsResponse0\x01B,Z*github.com/weft-sdn/weft/northbound/weftv1b\x06proto3"
+	"\bincident\x18\x04 \x01(\v2\x11.weft.v1.IncidentR\bincident\x12\x10\n" +
+	"\x03seq\x18\x05 \x01(\x04R\x03seq\x12\x12\n" +
+	"\x04plan\x18\x06 \x01(\x04R\x04plan\x12\x12\n" +
+	"\x04hold\x18\a \x01(\x04R\x04hold\x12\x1a\n" +
+	"\bsilenced\x18\b \x01(\bR\bsilenced\x12'\n" +
+	"\x06missed\x18\t \x01(\v2\x0f.weft.v1.MissedR\x06missed\"L\n" +
+	"\x06Missed\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x18\n" +
+	"\arewound\x18\x03 \x01(\bR\arewound\"\x96\x01\n" +
+	"\x10ListPlansRequest\x12\x16\n" +
+	"\x06states\x18\x01 \x03(\tR\x06states\x12\x1a\n" +
+	"\bincident\x18\x02 \x01(\x04R\bincident\x12\x12\n" +
+	"\x04hold\x18\x03 \x01(\x04R\x04hold\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"`\n" +
+	"\x11ListPlansResponse\x12#\n" +
+	"\x05plans\x18\x01 \x03(\v2\r.weft.v1.PlanR\x05plans\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\" \n" +
+	"\x0eGetPlanRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"4\n" +
+	"\x0fGetPlanResponse\x12!\n" +
+	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\"\x83\x04\n" +
+	"\x04Plan\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x1a\n" +
+	"\bincident\x18\x04 \x01(\x04R\bincident\x12\x12\n" +
+	"\x04hold\x18\x05 \x01(\x04R\x04hold\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12#\n" +
+	"\x05links\x18\a \x03(\v2\r.weft.v1.LinkR\x05links\x12\x12\n" +
+	"\x04loss\x18\b \x01(\x01R\x04loss\x12)\n" +
+	"\achanges\x18\t \x03(\v2\x0f.weft.v1.ChangeR\achanges\x12'\n" +
+	"\x0fomitted_changes\x18\n" +
+	" \x01(\rR\x0eomittedChanges\x12\x1a\n" +
+	"\bswitches\x18\v \x01(\rR\bswitches\x121\n" +
+	"\tnarrowest\x18\f \x01(\v2\x13.weft.v1.BottleneckR\tnarrowest\x124\n" +
+	"\acreated\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x124\n" +
+	"\adecided\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\adecided\x12\x1d\n" +
+	"\n" +
+	"decided_by\x18\x0f \x01(\tR\tdecidedBy\x12\x12\n" +
+	"\x04note\x18\x10 \x01(\tR\x04note\"\xbb\x01\n" +
+	"\x06Change\x12!\n" +
+	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
+	"\x06before\x18\x03 \x01(\rR\x06before\x12\x14\n" +
+	"\x05after\x18\x04 \x01(\rR\x05after\x12\x18\n" +
+	"\atowards\x18\x05 \x03(\tR\atowards\x12'\n" +
+	"\x0fomitted_towards\x18\x06 \x01(\rR\x0eomittedTowards\"D\n" +
+	"\n" +
+	"Bottleneck\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
+	"\x04left\x18\x03 \x01(\x01R\x04left\"[\n" +
+	"\x12ApprovePlanRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"T\n" +
+	"\x13ApprovePlanResponse\x12!\n" +
+	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"Z\n" +
+	"\x11RejectPlanRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"S\n" +
+	"\x12RejectPlanResponse\x12!\n" +
+	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\\\n" +
+	"\x13RollBackPlanRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"U\n" +
+	"\x14RollBackPlanResponse\x12!\n" +
+	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\x9d\x01\n" +
+	"\x10ListHoldsRequest\x12#\n" +
+	"\rinclude_ended\x18\x01 \x01(\bR\fincludeEnded\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"`\n" +
+	"\x11ListHoldsResponse\x12#\n" +
+	"\x05holds\x18\x01 \x03(\v2\r.weft.v1.HoldR\x05holds\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\" \n" +
+	"\x0eGetHoldRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"4\n" +
+	"\x0fGetHoldResponse\x12!\n" +
+	"\x04hold\x18\x01 \x01(\v2\r.weft.v1.HoldR\x04hold\"\xe4\x02\n" +
+	"\x04Hold\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12&\n" +
+	"\x06places\x18\x03 \x03(\v2\x0e.weft.v1.PlaceR\x06places\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06forced\x18\x06 \x01(\bR\x06forced\x124\n" +
+	"\acreated\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12,\n" +
+	"\x03due\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x03due\x12\x18\n" +
+	"\aoverdue\x18\t \x01(\bR\aoverdue\x126\n" +
+	"\breleased\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\breleased\x12\x12\n" +
+	"\x04note\x18\v \x01(\tR\x04note\"F\n" +
+	"\aTargets\x12%\n" +
+	"\x06cables\x18\x01 \x03(\v2\r.weft.v1.PortR\x06cables\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"\x9f\x02\n" +
+	"\fDrainRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
+	"\atargets\x18\x03 \x01(\v2\x10.weft.v1.TargetsR\atargets\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x125\n" +
+	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x14\n" +
+	"\x05force\x18\a \x01(\bR\x05force\x12\x17\n" +
+	"\adry_run\x18\b \x01(\bR\x06dryRun\"\xad\x01\n" +
+	"\rDrainResponse\x12!\n" +
+	"\x04hold\x18\x01 \x01(\v2\r.weft.v1.HoldR\x04hold\x12!\n" +
+	"\x04plan\x18\x02 \x01(\v2\r.weft.v1.PlanR\x04plan\x12&\n" +
+	"\acut_off\x18\x03 \x03(\v2\r.weft.v1.PortR\x06cutOff\x12\x12\n" +
+	"\x04risk\x18\x04 \x01(\tR\x04risk\x12\x1a\n" +
+	"\brepeated\x18\x05 \x01(\bR\brepeated\"E\n" +
+	"\x06CutOff\x12!\n" +
+	"\x04nics\x18\x01 \x03(\v2\r.weft.v1.PortR\x04nics\x12\x18\n" +
+	"\aomitted\x18\x02 \x01(\rR\aomitted\"\xb2\x01\n" +
+	"\x0eUndrainRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\x12*\n" +
+	"\atargets\x18\x04 \x01(\v2\x10.weft.v1.TargetsR\atargets\x12\x14\n" +
+	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x17\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"u\n" +
+	"\x0fUndrainResponse\x12#\n" +
+	"\x05holds\x18\x01 \x03(\v2\r.weft.v1.HoldR\x05holds\x12!\n" +
+	"\x04plan\x18\x02 \x01(\v2\r.weft.v1.PlanR\x04plan\x12\x1a\n" +
+	"\brepeated\x18\x03 \x01(\bR\brepeated\"z\n" +
+	"\x06Freeze\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06silent\x18\x04 \x03(\tR\x06silent\"F\n" +
+	"\rFreezeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"U\n" +
+	"\x0eFreezeResponse\x12'\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x0f.weft.v1.FreezeR\x06freeze\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"H\n" +
+	"\x0fUnfreezeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"W\n" +
+	"\x10UnfreezeResponse\x12'\n" +
+	"\x06freeze\x18\x01 \x01(\v2\x0f.weft.v1.FreezeR\x06freeze\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\x8d\x01\n" +
+	"\x1aAcknowledgeIncidentRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\x12\x16\n" +
+	"\x06ticket\x18\x05 \x01(\tR\x06ticket\"h\n" +
+	"\x1bAcknowledgeIncidentResponse\x12-\n" +
+	"\bincident\x18\x01 \x01(\v2\x11.weft.v1.IncidentR\bincident\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xe6\x01\n" +
+	"\x06Window\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
+	"\x06places\x18\x02 \x03(\v2\x0e.weft.v1.PlaceR\x06places\x12\x14\n" +
+	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12.\n" +
+	"\x04from\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
+	"\x05state\x18\a \x01(\tR\x05state\"\x9f\x01\n" +
+	"\x12ListWindowsRequest\x12#\n" +
+	"\rinclude_ended\x18\x01 \x01(\bR\fincludeEnded\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"h\n" +
+	"\x13ListWindowsResponse\x12)\n" +
+	"\awindows\x18\x01 \x03(\v2\x0f.weft.v1.WindowR\awindows\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa5\x02\n" +
+	"\x11OpenWindowRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
+	"\atargets\x18\x03 \x01(\v2\x10.weft.v1.TargetsR\atargets\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12.\n" +
+	"\x04from\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x125\n" +
+	"\bduration\x18\a \x01(\v2\x19.google.protobuf.DurationR\bduration\"Y\n" +
+	"\x12OpenWindowResponse\x12'\n" +
+	"\x06window\x18\x01 \x01(\v2\x0f.weft.v1.WindowR\x06window\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"[\n" +
+	"\x12CloseWindowRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x04R\x02id\"Z\n" +
+	"\x13CloseWindowResponse\x12'\n" +
+	"\x06window\x18\x01 \x01(\v2\x0f.weft.v1.WindowR\x06window\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"\xae\x01\n" +
+	"\x10ListAuditRequest\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\tR\x06action\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"j\n" +
+	"\x11ListAuditResponse\x12-\n" +
+	"\aentries\x18\x01 \x03(\v2\x13.weft.v1.AuditEntryR\aentries\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc8\x01\n" +
+	"\n" +
+	"AuditEntry\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x18\n" +
+	"\asubject\x18\x05 \x01(\tR\asubject\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x18\n" +
+	"\arefused\x18\a \x01(\tR\arefused\"\x0f\n" +
+	"\rReloadRequest\"*\n" +
+	"\x0eReloadResponse\x12\x18\n" +
+	"\achanges\x18\x01 \x03(\tR\achanges\"\x0f\n" +
+	"\rBackupRequest\"$\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x9e\x0f\n" +
+	"\vWeftService\x12G\n" +
+	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\"\x03\x90\x02\x01\x12G\n" +
+	"\tListLinks\x12\x19.weft.v1.ListLinksRequest\x1a\x1a.weft.v1.ListLinksResponse\"\x03\x90\x02\x01\x12S\n" +
+	"\rListIncidents\x12\x1d.weft.v1.ListIncidentsRequest\x1a\x1e.weft.v1.ListIncidentsResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vGetIncident\x12\x1b.weft.v1.GetIncidentRequest\x1a\x1c.weft.v1.GetIncidentResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vGetCoverage\x12\x1b.weft.v1.GetCoverageRequest\x1a\x1c.weft.v1.GetCoverageResponse\"\x03\x90\x02\x01\x125\n" +
+	"\x03Why\x12\x13.weft.v1.WhyRequest\x1a\x14.weft.v1.WhyResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vListWeights\x12\x1b.weft.v1.ListWeightsRequest\x1a\x1c.weft.v1.ListWeightsResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\vWatchEvents\x12\x1b.weft.v1.WatchEventsRequest\x1a\x1c.weft.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12G\n" +
+	"\tListPlans\x12\x19.weft.v1.ListPlansRequest\x1a\x1a.weft.v1.ListPlansResponse\"\x03\x90\x02\x01\x12A\n" +
+	"\aGetPlan\x12\x17.weft.v1.GetPlanRequest\x1a\x18.weft.v1.GetPlanResponse\"\x03\x90\x02\x01\x12G\n" +
+	"\tListHolds\x12\x19.weft.v1.ListHoldsRequest\x1a\x1a.weft.v1.ListHoldsResponse\"\x03\x90\x02\x01\x12A\n" +
+	"\aGetHold\x12\x17.weft.v1.GetHoldRequest\x1a\x18.weft.v1.GetHoldResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vListWindows\x12\x1b.weft.v1.ListWindowsRequest\x1a\x1c.weft.v1.ListWindowsResponse\"\x03\x90\x02\x01\x12H\n" +
+	"\vApprovePlan\x12\x1b.weft.v1.ApprovePlanRequest\x1a\x1c.weft.v1.ApprovePlanResponse\x12E\n" +
+	"\n" +
+	"RejectPlan\x12\x1a.weft.v1.RejectPlanRequest\x1a\x1b.weft.v1.RejectPlanResponse\x12K\n" +
+	"\fRollBackPlan\x12\x1c.weft.v1.RollBackPlanRequest\x1a\x1d.weft.v1.RollBackPlanResponse\x126\n" +
+	"\x05Drain\x12\x15.weft.v1.DrainRequest\x1a\x16.weft.v1.DrainResponse\x12<\n" +
+	"\aUndrain\x12\x17.weft.v1.UndrainRequest\x1a\x18.weft.v1.UndrainResponse\x129\n" +
+	"\x06Freeze\x12\x16.weft.v1.FreezeRequest\x1a\x17.weft.v1.FreezeResponse\x12?\n" +
+	"\bUnfreeze\x12\x18.weft.v1.UnfreezeRequest\x1a\x19.weft.v1.UnfreezeResponse\x12`\n" +
+	"\x13AcknowledgeIncident\x12#.weft.v1.AcknowledgeIncidentRequest\x1a$.weft.v1.AcknowledgeIncidentResponse\x12E\n" +
+	"\n" +
+	"OpenWindow\x12\x1a.weft.v1.OpenWindowRequest\x1a\x1b.weft.v1.OpenWindowResponse\x12H\n" +
+	"\vCloseWindow\x12\x1b.weft.v1.CloseWindowRequest\x1a\x1c.weft.v1.CloseWindowResponse\x12B\n" +
+	"\tListAudit\x12\x19.weft.v1.ListAuditRequest\x1a\x1a.weft.v1.ListAuditResponse\x129\n" +
+	"\x06Reload\x12\x16.weft.v1.ReloadRequest\x1a\x17.weft.v1.ReloadResponse\x12;\n" +
+	"\x06Backup\x12\x16.weft.v1.BackupRequest\x1a\x17.weft.v1.BackupResponse0\x01B,Z*github.com/weft-sdn/weft/northbound/weftv1b\x06proto3"
 
 var (
 	file_weft_v1_weft_proto_rawDescOnce sync.Once
@@ -3228,125 +6739,257 @@ func file_weft_v1_weft_proto_rawDescGZIP() []byte {
 	return file_weft_v1_weft_proto_rawDescData
 }
 
-var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 86)
 var file_weft_v1_weft_proto_goTypes = []any{
-	(*Port)(nil),                  // 0: weft.v1.Port
-	(*Link)(nil),                  // 1: weft.v1.Link
-	(*GetStatusRequest)(nil),      // 2: weft.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 3: weft.v1.GetStatusResponse
-	(*SwitchStatus)(nil),          // 4: weft.v1.SwitchStatus
-	(*Session)(nil),               // 5: weft.v1.Session
-	(*AgentStatus)(nil),           // 6: weft.v1.AgentStatus
-	(*GetTopologyRequest)(nil),    // 7: weft.v1.GetTopologyRequest
-	(*GetTopologyResponse)(nil),   // 8: weft.v1.GetTopologyResponse
-	(*Switch)(nil),                // 9: weft.v1.Switch
-	(*Host)(nil),                  // 10: weft.v1.Host
-	(*Nic)(nil),                   // 11: weft.v1.Nic
-	(*ListLinksRequest)(nil),      // 12: weft.v1.ListLinksRequest
-	(*ListLinksResponse)(nil),     // 13: weft.v1.ListLinksResponse
-	(*LinkHealth)(nil),            // 14: weft.v1.LinkHealth
-	(*LinkCounters)(nil),          // 15: weft.v1.LinkCounters
-	(*ListIncidentsRequest)(nil),  // 16: weft.v1.ListIncidentsRequest
-	(*ListIncidentsResponse)(nil), // 17: weft.v1.ListIncidentsResponse
-	(*GetIncidentRequest)(nil),    // 18: weft.v1.GetIncidentRequest
-	(*GetIncidentResponse)(nil),   // 19: weft.v1.GetIncidentResponse
-	(*Incident)(nil),              // 20: weft.v1.Incident
-	(*Place)(nil),                 // 21: weft.v1.Place
-	(*Flow)(nil),                  // 22: weft.v1.Flow
-	(*Testimony)(nil),             // 23: weft.v1.Testimony
-	(*Evidence)(nil),              // 24: weft.v1.Evidence
-	(*HistoryEntry)(nil),          // 25: weft.v1.HistoryEntry
-	(*GetCoverageRequest)(nil),    // 26: weft.v1.GetCoverageRequest
-	(*GetCoverageResponse)(nil),   // 27: weft.v1.GetCoverageResponse
-	(*Budget)(nil),                // 28: weft.v1.Budget
-	(*Gap)(nil),                   // 29: weft.v1.Gap
-	(*WhyRequest)(nil),            // 30: weft.v1.WhyRequest
-	(*WhyResponse)(nil),           // 31: weft.v1.WhyResponse
-	(*Happening)(nil),             // 32: weft.v1.Happening
-	(*ListWeightsRequest)(nil),    // 33: weft.v1.ListWeightsRequest
-	(*ListWeightsResponse)(nil),   // 34: weft.v1.ListWeightsResponse
-	(*Weights)(nil),               // 35: weft.v1.Weights
-	(*NextHop)(nil),               // 36: weft.v1.NextHop
-	(*WatchEventsRequest)(nil),    // 37: weft.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),   // 38: weft.v1.WatchEventsResponse
-	(*Event)(nil),                 // 39: weft.v1.Event
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
+	(*Port)(nil),                        // 0: weft.v1.Port
+	(*Link)(nil),                        // 1: weft.v1.Link
+	(*GetStatusRequest)(nil),            // 2: weft.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),           // 3: weft.v1.GetStatusResponse
+	(*SwitchStatus)(nil),                // 4: weft.v1.SwitchStatus
+	(*Session)(nil),                     // 5: weft.v1.Session
+	(*AgentStatus)(nil),                 // 6: weft.v1.AgentStatus
+	(*GetTopologyRequest)(nil),          // 7: weft.v1.GetTopologyRequest
+	(*GetTopologyResponse)(nil),         // 8: weft.v1.GetTopologyResponse
+	(*Switch)(nil),                      // 9: weft.v1.Switch
+	(*Host)(nil),                        // 10: weft.v1.Host
+	(*Nic)(nil),                         // 11: weft.v1.Nic
+	(*ListLinksRequest)(nil),            // 12: weft.v1.ListLinksRequest
+	(*ListLinksResponse)(nil),           // 13: weft.v1.ListLinksResponse
+	(*LinkHealth)(nil),                  // 14: weft.v1.LinkHealth
+	(*LinkCounters)(nil),                // 15: weft.v1.LinkCounters
+	(*ListIncidentsRequest)(nil),        // 16: weft.v1.ListIncidentsRequest
+	(*ListIncidentsResponse)(nil),       // 17: weft.v1.ListIncidentsResponse
+	(*GetIncidentRequest)(nil),          // 18: weft.v1.GetIncidentRequest
+	(*GetIncidentResponse)(nil),         // 19: weft.v1.GetIncidentResponse
+	(*Incident)(nil),                    // 20: weft.v1.Incident
+	(*Place)(nil),                       // 21: weft.v1.Place
+	(*Flow)(nil),                        // 22: weft.v1.Flow
+	(*Testimony)(nil),                   // 23: weft.v1.Testimony
+	(*Evidence)(nil),                    // 24: weft.v1.Evidence
+	(*HistoryEntry)(nil),                // 25: weft.v1.HistoryEntry
+	(*GetCoverageRequest)(nil),          // 26: weft.v1.GetCoverageRequest
+	(*GetCoverageResponse)(nil),         // 27: weft.v1.GetCoverageResponse
+	(*Budget)(nil),                      // 28: weft.v1.Budget
+	(*Gap)(nil),                         // 29: weft.v1.Gap
+	(*WhyRequest)(nil),                  // 30: weft.v1.WhyRequest
+	(*WhyResponse)(nil),                 // 31: weft.v1.WhyResponse
+	(*Happening)(nil),                   // 32: weft.v1.Happening
+	(*ListWeightsRequest)(nil),          // 33: weft.v1.ListWeightsRequest
+	(*ListWeightsResponse)(nil),         // 34: weft.v1.ListWeightsResponse
+	(*Weights)(nil),                     // 35: weft.v1.Weights
+	(*NextHop)(nil),                     // 36: weft.v1.NextHop
+	(*WatchEventsRequest)(nil),          // 37: weft.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),         // 38: weft.v1.WatchEventsResponse
+	(*Event)(nil),                       // 39: weft.v1.Event
+	(*Missed)(nil),                      // 40: weft.v1.Missed
+	(*ListPlansRequest)(nil),            // 41: weft.v1.ListPlansRequest
+	(*ListPlansResponse)(nil),           // 42: weft.v1.ListPlansResponse
+	(*GetPlanRequest)(nil),              // 43: weft.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),             // 44: weft.v1.GetPlanResponse
+	(*Plan)(nil),                        // 45: weft.v1.Plan
+	(*Change)(nil),                      // 46: weft.v1.Change
+	(*Bottleneck)(nil),                  // 47: weft.v1.Bottleneck
+	(*ApprovePlanRequest)(nil),          // 48: weft.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),         // 49: weft.v1.ApprovePlanResponse
+	(*RejectPlanRequest)(nil),           // 50: weft.v1.RejectPlanRequest
+	(*RejectPlanResponse)(nil),          // 51: weft.v1.RejectPlanResponse
+	(*RollBackPlanRequest)(nil),         // 52: weft.v1.RollBackPlanRequest
+	(*RollBackPlanResponse)(nil),        // 53: weft.v1.RollBackPlanResponse
+	(*ListHoldsRequest)(nil),            // 54: weft.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),           // 55: weft.v1.ListHoldsResponse
+	(*GetHoldRequest)(nil),              // 56: weft.v1.GetHoldRequest
+	(*GetHoldResponse)(nil),             // 57: weft.v1.GetHoldResponse
+	(*Hold)(nil),                        // 58: weft.v1.Hold
+	(*Targets)(nil),                     // 59: weft.v1.Targets
+	(*DrainRequest)(nil),                // 60: weft.v1.DrainRequest
+	(*DrainResponse)(nil),               // 61: weft.v1.DrainResponse
+	(*CutOff)(nil),                      // 62: weft.v1.CutOff
+	(*UndrainRequest)(nil),              // 63: weft.v1.UndrainRequest
+	(*UndrainResponse)(nil),             // 64: weft.v1.UndrainResponse
+	(*Freeze)(nil),                      // 65: weft.v1.Freeze
+	(*FreezeRequest)(nil),               // 66: weft.v1.FreezeRequest
+	(*FreezeResponse)(nil),              // 67: weft.v1.FreezeResponse
+	(*UnfreezeRequest)(nil),             // 68: weft.v1.UnfreezeRequest
+	(*UnfreezeResponse)(nil),            // 69: weft.v1.UnfreezeResponse
+	(*AcknowledgeIncidentRequest)(nil),  // 70: weft.v1.AcknowledgeIncidentRequest
+	(*AcknowledgeIncidentResponse)(nil), // 71: weft.v1.AcknowledgeIncidentResponse
+	(*Window)(nil),                      // 72: weft.v1.Window
+	(*ListWindowsRequest)(nil),          // 73: weft.v1.ListWindowsRequest
+	(*ListWindowsResponse)(nil),         // 74: weft.v1.ListWindowsResponse
+	(*OpenWindowRequest)(nil),           // 75: weft.v1.OpenWindowRequest
+	(*OpenWindowResponse)(nil),          // 76: weft.v1.OpenWindowResponse
+	(*CloseWindowRequest)(nil),          // 77: weft.v1.CloseWindowRequest
+	(*CloseWindowResponse)(nil),         // 78: weft.v1.CloseWindowResponse
+	(*ListAuditRequest)(nil),            // 79: weft.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 80: weft.v1.ListAuditResponse
+	(*AuditEntry)(nil),                  // 81: weft.v1.AuditEntry
+	(*ReloadRequest)(nil),               // 82: weft.v1.ReloadRequest
+	(*ReloadResponse)(nil),              // 83: weft.v1.ReloadResponse
+	(*BackupRequest)(nil),               // 84: weft.v1.BackupRequest
+	(*BackupResponse)(nil),              // 85: weft.v1.BackupResponse
+	(*durationpb.Duration)(nil),         // 86: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),       // 87: google.protobuf.Timestamp
 }
 var file_weft_v1_weft_proto_depIdxs = []int32{
-	0,  // 0: weft.v1.Link.from:type_name -> weft.v1.Port
-	0,  // 1: weft.v1.Link.to:type_name -> weft.v1.Port
-	4,  // 2: weft.v1.GetStatusResponse.switches:type_name -> weft.v1.SwitchStatus
-	6,  // 3: weft.v1.GetStatusResponse.agents:type_name -> weft.v1.AgentStatus
-	5,  // 4: weft.v1.SwitchStatus.gnmi:type_name -> weft.v1.Session
-	5,  // 5: weft.v1.SwitchStatus.p4runtime:type_name -> weft.v1.Session
-	9,  // 6: weft.v1.GetTopologyResponse.switches:type_name -> weft.v1.Switch
-	10, // 7: weft.v1.GetTopologyResponse.hosts:type_name -> weft.v1.Host
-	1,  // 8: weft.v1.GetTopologyResponse.cables:type_name -> weft.v1.Link
-	11, // 9: weft.v1.Host.nics:type_name -> weft.v1.Nic
-	0,  // 10: weft.v1.Nic.peer:type_name -> weft.v1.Port
-	14, // 11: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
-	0,  // 12: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
-	0,  // 13: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
-	40, // 14: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
-	15, // 15: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
-	20, // 16: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
-	20, // 17: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
-	0,  // 18: weft.v1.Incident.from:type_name -> weft.v1.Port
-	0,  // 19: weft.v1.Incident.to:type_name -> weft.v1.Port
-	21, // 20: weft.v1.Incident.candidates:type_name -> weft.v1.Place
-	22, // 21: weft.v1.Incident.flows:type_name -> weft.v1.Flow
-	41, // 22: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
-	41, // 23: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
-	41, // 24: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
-	24, // 25: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
-	23, // 26: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
-	25, // 27: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
-	0,  // 28: weft.v1.Place.from:type_name -> weft.v1.Port
-	0,  // 29: weft.v1.Place.to:type_name -> weft.v1.Port
-	1,  // 30: weft.v1.Evidence.rival:type_name -> weft.v1.Link
-	41, // 31: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	28, // 32: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
-	28, // 33: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
-	28, // 34: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
-	29, // 35: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
-	21, // 36: weft.v1.Gap.place:type_name -> weft.v1.Place
-	41, // 37: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
-	41, // 38: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
-	32, // 39: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
-	41, // 40: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
-	41, // 41: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
-	40, // 42: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
-	40, // 43: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
-	35, // 44: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
-	36, // 45: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
-	0,  // 46: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	39, // 47: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	41, // 48: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
-	20, // 49: weft.v1.Event.incident:type_name -> weft.v1.Incident
-	2,  // 50: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,  // 51: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12, // 52: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16, // 53: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	18, // 54: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	26, // 55: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
-	30, // 56: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
-	33, // 57: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	37, // 58: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	3,  // 59: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,  // 60: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13, // 61: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17, // 62: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	19, // 63: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	27, // 64: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
-	31, // 65: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
-	34, // 66: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	38, // 67: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	59, // [59:68] is the sub-list for method output_type
-	50, // [50:59] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	0,   // 0: weft.v1.Link.from:type_name -> weft.v1.Port
+	0,   // 1: weft.v1.Link.to:type_name -> weft.v1.Port
+	4,   // 2: weft.v1.GetStatusResponse.switches:type_name -> weft.v1.SwitchStatus
+	6,   // 3: weft.v1.GetStatusResponse.agents:type_name -> weft.v1.AgentStatus
+	65,  // 4: weft.v1.GetStatusResponse.freeze:type_name -> weft.v1.Freeze
+	5,   // 5: weft.v1.SwitchStatus.gnmi:type_name -> weft.v1.Session
+	5,   // 6: weft.v1.SwitchStatus.p4runtime:type_name -> weft.v1.Session
+	9,   // 7: weft.v1.GetTopologyResponse.switches:type_name -> weft.v1.Switch
+	10,  // 8: weft.v1.GetTopologyResponse.hosts:type_name -> weft.v1.Host
+	1,   // 9: weft.v1.GetTopologyResponse.cables:type_name -> weft.v1.Link
+	11,  // 10: weft.v1.Host.nics:type_name -> weft.v1.Nic
+	0,   // 11: weft.v1.Nic.peer:type_name -> weft.v1.Port
+	14,  // 12: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
+	0,   // 13: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
+	0,   // 14: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
+	86,  // 15: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
+	15,  // 16: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
+	20,  // 17: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
+	20,  // 18: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
+	0,   // 19: weft.v1.Incident.from:type_name -> weft.v1.Port
+	0,   // 20: weft.v1.Incident.to:type_name -> weft.v1.Port
+	21,  // 21: weft.v1.Incident.candidates:type_name -> weft.v1.Place
+	22,  // 22: weft.v1.Incident.flows:type_name -> weft.v1.Flow
+	87,  // 23: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	87,  // 24: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
+	87,  // 25: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
+	24,  // 26: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
+	23,  // 27: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
+	25,  // 28: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
+	87,  // 29: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
+	0,   // 30: weft.v1.Place.from:type_name -> weft.v1.Port
+	0,   // 31: weft.v1.Place.to:type_name -> weft.v1.Port
+	1,   // 32: weft.v1.Evidence.rival:type_name -> weft.v1.Link
+	87,  // 33: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	28,  // 34: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
+	28,  // 35: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
+	28,  // 36: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
+	29,  // 37: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
+	21,  // 38: weft.v1.Gap.place:type_name -> weft.v1.Place
+	87,  // 39: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
+	87,  // 40: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
+	32,  // 41: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
+	87,  // 42: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
+	87,  // 43: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
+	86,  // 44: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
+	86,  // 45: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	35,  // 46: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
+	36,  // 47: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
+	0,   // 48: weft.v1.NextHop.to:type_name -> weft.v1.Port
+	87,  // 49: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
+	39,  // 50: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
+	87,  // 51: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	20,  // 52: weft.v1.Event.incident:type_name -> weft.v1.Incident
+	40,  // 53: weft.v1.Event.missed:type_name -> weft.v1.Missed
+	45,  // 54: weft.v1.ListPlansResponse.plans:type_name -> weft.v1.Plan
+	45,  // 55: weft.v1.GetPlanResponse.plan:type_name -> weft.v1.Plan
+	1,   // 56: weft.v1.Plan.links:type_name -> weft.v1.Link
+	46,  // 57: weft.v1.Plan.changes:type_name -> weft.v1.Change
+	47,  // 58: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
+	87,  // 59: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
+	87,  // 60: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
+	0,   // 61: weft.v1.Change.from:type_name -> weft.v1.Port
+	0,   // 62: weft.v1.Change.to:type_name -> weft.v1.Port
+	45,  // 63: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
+	45,  // 64: weft.v1.RejectPlanResponse.plan:type_name -> weft.v1.Plan
+	45,  // 65: weft.v1.RollBackPlanResponse.plan:type_name -> weft.v1.Plan
+	58,  // 66: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
+	58,  // 67: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
+	21,  // 68: weft.v1.Hold.places:type_name -> weft.v1.Place
+	87,  // 69: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
+	87,  // 70: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
+	87,  // 71: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
+	0,   // 72: weft.v1.Targets.cables:type_name -> weft.v1.Port
+	59,  // 73: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
+	87,  // 74: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
+	86,  // 75: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
+	58,  // 76: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
+	45,  // 77: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
+	0,   // 78: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
+	0,   // 79: weft.v1.CutOff.nics:type_name -> weft.v1.Port
+	59,  // 80: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
+	58,  // 81: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
+	45,  // 82: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
+	87,  // 83: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	65,  // 84: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
+	65,  // 85: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
+	20,  // 86: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
+	21,  // 87: weft.v1.Window.places:type_name -> weft.v1.Place
+	87,  // 88: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
+	87,  // 89: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
+	72,  // 90: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
+	59,  // 91: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
+	87,  // 92: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
+	87,  // 93: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
+	86,  // 94: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
+	72,  // 95: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
+	72,  // 96: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
+	87,  // 97: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	81,  // 98: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
+	87,  // 99: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	2,   // 100: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,   // 101: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12,  // 102: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16,  // 103: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	18,  // 104: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	26,  // 105: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	30,  // 106: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	33,  // 107: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	37,  // 108: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	41,  // 109: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
+	43,  // 110: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
+	54,  // 111: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
+	56,  // 112: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
+	73,  // 113: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
+	48,  // 114: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
+	50,  // 115: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
+	52,  // 116: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
+	60,  // 117: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
+	63,  // 118: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
+	66,  // 119: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
+	68,  // 120: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
+	70,  // 121: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
+	75,  // 122: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
+	77,  // 123: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
+	79,  // 124: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
+	82,  // 125: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
+	84,  // 126: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
+	3,   // 127: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,   // 128: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13,  // 129: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17,  // 130: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	19,  // 131: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	27,  // 132: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	31,  // 133: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	34,  // 134: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	38,  // 135: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	42,  // 136: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
+	44,  // 137: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
+	55,  // 138: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
+	57,  // 139: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
+	74,  // 140: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
+	49,  // 141: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
+	51,  // 142: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
+	53,  // 143: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
+	61,  // 144: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
+	64,  // 145: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
+	67,  // 146: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
+	69,  // 147: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
+	71,  // 148: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
+	76,  // 149: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
+	78,  // 150: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
+	80,  // 151: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
+	83,  // 152: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
+	85,  // 153: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
+	127, // [127:154] is the sub-list for method output_type
+	100, // [100:127] is the sub-list for method input_type
+	100, // [100:100] is the sub-list for extension type_name
+	100, // [100:100] is the sub-list for extension extendee
+	0,   // [0:100] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }
@@ -3354,13 +6997,14 @@ func file_weft_v1_weft_proto_init() {
 	if File_weft_v1_weft_proto != nil {
 		return
 	}
+	file_weft_v1_weft_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_weft_proto_rawDesc), len(file_weft_v1_weft_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   86,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,29 +19,68 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WeftService_GetStatus_FullMethodName     = "/weft.v1.WeftService/GetStatus"
-	WeftService_GetTopology_FullMethodName   = "/weft.v1.WeftService/GetTopology"
-	WeftService_ListLinks_FullMethodName     = "/weft.v1.WeftService/ListLinks"
-	WeftService_ListIncidents_FullMethodName = "/weft.v1.WeftService/ListIncidents"
-	WeftService_GetIncident_FullMethodName   = "/weft.v1.WeftService/GetIncident"
-	WeftService_GetCoverage_FullMethodName   = "/weft.v1.WeftService/GetCoverage"
-	WeftService_Why_FullMethodName           = "/weft.v1.WeftService/Why"
-	WeftService_ListWeights_FullMethodName   = "/weft.v1.WeftService/ListWeights"
-	WeftService_WatchEvents_FullMethodName   = "/weft.v1.WeftService/WatchEvents"
+	WeftService_GetStatus_FullMethodName           = "/weft.v1.WeftService/GetStatus"
+	WeftService_GetTopology_FullMethodName         = "/weft.v1.WeftService/GetTopology"
+	WeftService_ListLinks_FullMethodName           = "/weft.v1.WeftService/ListLinks"
+	WeftService_ListIncidents_FullMethodName       = "/weft.v1.WeftService/ListIncidents"
+	WeftService_GetIncident_FullMethodName         = "/weft.v1.WeftService/GetIncident"
+	WeftService_GetCoverage_FullMethodName         = "/weft.v1.WeftService/GetCoverage"
+	WeftService_Why_FullMethodName                 = "/weft.v1.WeftService/Why"
+	WeftService_ListWeights_FullMethodName         = "/weft.v1.WeftService/ListWeights"
+	WeftService_WatchEvents_FullMethodName         = "/weft.v1.WeftService/WatchEvents"
+	WeftService_ListPlans_FullMethodName           = "/weft.v1.WeftService/ListPlans"
+	WeftService_GetPlan_FullMethodName             = "/weft.v1.WeftService/GetPlan"
+	WeftService_ListHolds_FullMethodName           = "/weft.v1.WeftService/ListHolds"
+	WeftService_GetHold_FullMethodName             = "/weft.v1.WeftService/GetHold"
+	WeftService_ListWindows_FullMethodName         = "/weft.v1.WeftService/ListWindows"
+	WeftService_ApprovePlan_FullMethodName         = "/weft.v1.WeftService/ApprovePlan"
+	WeftService_RejectPlan_FullMethodName          = "/weft.v1.WeftService/RejectPlan"
+	WeftService_RollBackPlan_FullMethodName        = "/weft.v1.WeftService/RollBackPlan"
+	WeftService_Drain_FullMethodName               = "/weft.v1.WeftService/Drain"
+	WeftService_Undrain_FullMethodName             = "/weft.v1.WeftService/Undrain"
+	WeftService_Freeze_FullMethodName              = "/weft.v1.WeftService/Freeze"
+	WeftService_Unfreeze_FullMethodName            = "/weft.v1.WeftService/Unfreeze"
+	WeftService_AcknowledgeIncident_FullMethodName = "/weft.v1.WeftService/AcknowledgeIncident"
+	WeftService_OpenWindow_FullMethodName          = "/weft.v1.WeftService/OpenWindow"
+	WeftService_CloseWindow_FullMethodName         = "/weft.v1.WeftService/CloseWindow"
+	WeftService_ListAudit_FullMethodName           = "/weft.v1.WeftService/ListAudit"
+	WeftService_Reload_FullMethodName              = "/weft.v1.WeftService/Reload"
+	WeftService_Backup_FullMethodName              = "/weft.v1.WeftService/Backup"
 )
 
 // WeftServiceClient is the client API for WeftService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// WeftService shows what the controller knows and does.
+// WeftService shows what the controller knows and does, and takes orders.
 //
 // States and kinds are lower-case words. Later releases may add to them, so
 // treat one that you do not know as text to show. Names may come from switches
 // and hosts, and are not to be trusted.
 //
 // Lists come in pages: pass next_page_token back as page_token until it is
-// empty. A page_size of 0 means 1,000, and the most is 10,000.
+// empty. A page_size of 0 means 1,000, and the most is 10,000. A page may hold
+// fewer and not be the last.
+//
+// A viewer may call the methods that are marked NO_SIDE_EFFECTS. The others take
+// an operator.
+//
+// An order is a request with a request_id and a reason, which goes into the audit
+// trail. One that repeats its caller's request_id within a day is answered with
+// "repeated" set, and is not carried out again. A refused order has changed
+// nothing, and its error has a google.rpc.ErrorInfo of the domain "weft":
+//
+//	reason       code
+//	invalid      INVALID_ARGUMENT
+//	not-found    NOT_FOUND
+//	stale        ABORTED              events have overtaken the plan
+//	unsafe       FAILED_PRECONDITION  it needs "force"; see CutOff
+//	wrong-state  FAILED_PRECONDITION
+//	limit        RESOURCE_EXHAUSTED
+//
+// The reason "not-stored", with INTERNAL, is no refusal: the order was carried out,
+// and a restart may forget it. A standby answers every call with UNAVAILABLE, the
+// reason "NOT_LEADER", and the leader's address under the key "leader".
 type WeftServiceClient interface {
 	// GetStatus shows the connections to switches and agents.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
@@ -60,10 +99,49 @@ type WeftServiceClient interface {
 	Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error)
 	// ListWeights shows how switches are told to split the traffic to each leaf.
 	ListWeights(ctx context.Context, in *ListWeightsRequest, opts ...grpc.CallOption) (*ListWeightsResponse, error)
-	// WatchEvents streams events from now on. The response headers arrive once
-	// the watch is in place. A reader that falls 1,024 events behind is ended
-	// with RESOURCE_EXHAUSTED.
+	// WatchEvents streams events from a cursor, or from now on. The response headers
+	// arrive once the watch is in place, and "weft-cursor" in them is the seq of the
+	// latest event by then. A reader that misses events is sent one that says so.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
+	// ListPlans shows changes of weights, oldest first.
+	ListPlans(ctx context.Context, in *ListPlansRequest, opts ...grpc.CallOption) (*ListPlansResponse, error)
+	// GetPlan shows one plan.
+	GetPlan(ctx context.Context, in *GetPlanRequest, opts ...grpc.CallOption) (*GetPlanResponse, error)
+	// ListHolds shows what people keep drained, oldest first.
+	ListHolds(ctx context.Context, in *ListHoldsRequest, opts ...grpc.CallOption) (*ListHoldsResponse, error)
+	// GetHold shows one hold.
+	GetHold(ctx context.Context, in *GetHoldRequest, opts ...grpc.CallOption) (*GetHoldResponse, error)
+	// ListWindows shows maintenance windows, in the order in which they were made.
+	ListWindows(ctx context.Context, in *ListWindowsRequest, opts ...grpc.CallOption) (*ListWindowsResponse, error)
+	// ApprovePlan applies a pending plan, unless events have made it stale.
+	ApprovePlan(ctx context.Context, in *ApprovePlanRequest, opts ...grpc.CallOption) (*ApprovePlanResponse, error)
+	// RejectPlan turns down a pending plan.
+	RejectPlan(ctx context.Context, in *RejectPlanRequest, opts ...grpc.CallOption) (*RejectPlanResponse, error)
+	// RollBackPlan takes back a plan that was applied.
+	RollBackPlan(ctx context.Context, in *RollBackPlanRequest, opts ...grpc.CallOption) (*RollBackPlanResponse, error)
+	// Drain places a hold, which keeps traffic off cables and switches. It returns
+	// before the traffic has gone: the hold's state says when it has.
+	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainResponse, error)
+	// Undrain releases holds. A link returns once it has none and probes are clean.
+	Undrain(ctx context.Context, in *UndrainRequest, opts ...grpc.CallOption) (*UndrainResponse, error)
+	// Freeze stops automatic change, except around ports that are reported down.
+	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error)
+	// Unfreeze ends a freeze.
+	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*UnfreezeResponse, error)
+	// AcknowledgeIncident says that somebody has taken an incident on.
+	AcknowledgeIncident(ctx context.Context, in *AcknowledgeIncidentRequest, opts ...grpc.CallOption) (*AcknowledgeIncidentResponse, error)
+	// OpenWindow silences the events about some places for a time, and keeps them.
+	OpenWindow(ctx context.Context, in *OpenWindowRequest, opts ...grpc.CallOption) (*OpenWindowResponse, error)
+	// CloseWindow ends a maintenance window early.
+	CloseWindow(ctx context.Context, in *CloseWindowRequest, opts ...grpc.CallOption) (*CloseWindowResponse, error)
+	// ListAudit shows who did what and why, oldest first.
+	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
+	// Reload reads the config file again. A bad one gets FAILED_PRECONDITION, and
+	// leaves the old one running.
+	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
+	// Backup streams the whole store, as of one moment. It is complete only if the
+	// stream ends with OK.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
 }
 
 type weftServiceClient struct {
@@ -173,18 +251,228 @@ func (c *weftServiceClient) WatchEvents(ctx context.Context, in *WatchEventsRequ
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WeftService_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsResponse]
 
+func (c *weftServiceClient) ListPlans(ctx context.Context, in *ListPlansRequest, opts ...grpc.CallOption) (*ListPlansResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPlansResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListPlans_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) GetPlan(ctx context.Context, in *GetPlanRequest, opts ...grpc.CallOption) (*GetPlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetPlanResponse)
+	err := c.cc.Invoke(ctx, WeftService_GetPlan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) ListHolds(ctx context.Context, in *ListHoldsRequest, opts ...grpc.CallOption) (*ListHoldsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListHoldsResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListHolds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) GetHold(ctx context.Context, in *GetHoldRequest, opts ...grpc.CallOption) (*GetHoldResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetHoldResponse)
+	err := c.cc.Invoke(ctx, WeftService_GetHold_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) ListWindows(ctx context.Context, in *ListWindowsRequest, opts ...grpc.CallOption) (*ListWindowsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListWindowsResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListWindows_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) ApprovePlan(ctx context.Context, in *ApprovePlanRequest, opts ...grpc.CallOption) (*ApprovePlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApprovePlanResponse)
+	err := c.cc.Invoke(ctx, WeftService_ApprovePlan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) RejectPlan(ctx context.Context, in *RejectPlanRequest, opts ...grpc.CallOption) (*RejectPlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RejectPlanResponse)
+	err := c.cc.Invoke(ctx, WeftService_RejectPlan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) RollBackPlan(ctx context.Context, in *RollBackPlanRequest, opts ...grpc.CallOption) (*RollBackPlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RollBackPlanResponse)
+	err := c.cc.Invoke(ctx, WeftService_RollBackPlan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (*DrainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrainResponse)
+	err := c.cc.Invoke(ctx, WeftService_Drain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Undrain(ctx context.Context, in *UndrainRequest, opts ...grpc.CallOption) (*UndrainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndrainResponse)
+	err := c.cc.Invoke(ctx, WeftService_Undrain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FreezeResponse)
+	err := c.cc.Invoke(ctx, WeftService_Freeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*UnfreezeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UnfreezeResponse)
+	err := c.cc.Invoke(ctx, WeftService_Unfreeze_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) AcknowledgeIncident(ctx context.Context, in *AcknowledgeIncidentRequest, opts ...grpc.CallOption) (*AcknowledgeIncidentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AcknowledgeIncidentResponse)
+	err := c.cc.Invoke(ctx, WeftService_AcknowledgeIncident_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) OpenWindow(ctx context.Context, in *OpenWindowRequest, opts ...grpc.CallOption) (*OpenWindowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OpenWindowResponse)
+	err := c.cc.Invoke(ctx, WeftService_OpenWindow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) CloseWindow(ctx context.Context, in *CloseWindowRequest, opts ...grpc.CallOption) (*CloseWindowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CloseWindowResponse)
+	err := c.cc.Invoke(ctx, WeftService_CloseWindow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListAuditResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListAudit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReloadResponse)
+	err := c.cc.Invoke(ctx, WeftService_Reload_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WeftService_ServiceDesc.Streams[1], WeftService_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WeftService_BackupClient = grpc.ServerStreamingClient[BackupResponse]
+
 // WeftServiceServer is the server API for WeftService service.
 // All implementations must embed UnimplementedWeftServiceServer
 // for forward compatibility.
 //
-// WeftService shows what the controller knows and does.
+// WeftService shows what the controller knows and does, and takes orders.
 //
 // States and kinds are lower-case words. Later releases may add to them, so
 // treat one that you do not know as text to show. Names may come from switches
 // and hosts, and are not to be trusted.
 //
 // Lists come in pages: pass next_page_token back as page_token until it is
-// empty. A page_size of 0 means 1,000, and the most is 10,000.
+// empty. A page_size of 0 means 1,000, and the most is 10,000. A page may hold
+// fewer and not be the last.
+//
+// A viewer may call the methods that are marked NO_SIDE_EFFECTS. The others take
+// an operator.
+//
+// An order is a request with a request_id and a reason, which goes into the audit
+// trail. One that repeats its caller's request_id within a day is answered with
+// "repeated" set, and is not carried out again. A refused order has changed
+// nothing, and its error has a google.rpc.ErrorInfo of the domain "weft":
+//
+//	reason       code
+//	invalid      INVALID_ARGUMENT
+//	not-found    NOT_FOUND
+//	stale        ABORTED              events have overtaken the plan
+//	unsafe       FAILED_PRECONDITION  it needs "force"; see CutOff
+//	wrong-state  FAILED_PRECONDITION
+//	limit        RESOURCE_EXHAUSTED
+//
+// The reason "not-stored", with INTERNAL, is no refusal: the order was carried out,
+// and a restart may forget it. A standby answers every call with UNAVAILABLE, the
+// reason "NOT_LEADER", and the leader's address under the key "leader".
 type WeftServiceServer interface {
 	// GetStatus shows the connections to switches and agents.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
@@ -203,10 +491,49 @@ type WeftServiceServer interface {
 	Why(context.Context, *WhyRequest) (*WhyResponse, error)
 	// ListWeights shows how switches are told to split the traffic to each leaf.
 	ListWeights(context.Context, *ListWeightsRequest) (*ListWeightsResponse, error)
-	// WatchEvents streams events from now on. The response headers arrive once
-	// the watch is in place. A reader that falls 1,024 events behind is ended
-	// with RESOURCE_EXHAUSTED.
+	// WatchEvents streams events from a cursor, or from now on. The response headers
+	// arrive once the watch is in place, and "weft-cursor" in them is the seq of the
+	// latest event by then. A reader that misses events is sent one that says so.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
+	// ListPlans shows changes of weights, oldest first.
+	ListPlans(context.Context, *ListPlansRequest) (*ListPlansResponse, error)
+	// GetPlan shows one plan.
+	GetPlan(context.Context, *GetPlanRequest) (*GetPlanResponse, error)
+	// ListHolds shows what people keep drained, oldest first.
+	ListHolds(context.Context, *ListHoldsRequest) (*ListHoldsResponse, error)
+	// GetHold shows one hold.
+	GetHold(context.Context, *GetHoldRequest) (*GetHoldResponse, error)
+	// ListWindows shows maintenance windows, in the order in which they were made.
+	ListWindows(context.Context, *ListWindowsRequest) (*ListWindowsResponse, error)
+	// ApprovePlan applies a pending plan, unless events have made it stale.
+	ApprovePlan(context.Context, *ApprovePlanRequest) (*ApprovePlanResponse, error)
+	// RejectPlan turns down a pending plan.
+	RejectPlan(context.Context, *RejectPlanRequest) (*RejectPlanResponse, error)
+	// RollBackPlan takes back a plan that was applied.
+	RollBackPlan(context.Context, *RollBackPlanRequest) (*RollBackPlanResponse, error)
+	// Drain places a hold, which keeps traffic off cables and switches. It returns
+	// before the traffic has gone: the hold's state says when it has.
+	Drain(context.Context, *DrainRequest) (*DrainResponse, error)
+	// Undrain releases holds. A link returns once it has none and probes are clean.
+	Undrain(context.Context, *UndrainRequest) (*UndrainResponse, error)
+	// Freeze stops automatic change, except around ports that are reported down.
+	Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error)
+	// Unfreeze ends a freeze.
+	Unfreeze(context.Context, *UnfreezeRequest) (*UnfreezeResponse, error)
+	// AcknowledgeIncident says that somebody has taken an incident on.
+	AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*AcknowledgeIncidentResponse, error)
+	// OpenWindow silences the events about some places for a time, and keeps them.
+	OpenWindow(context.Context, *OpenWindowRequest) (*OpenWindowResponse, error)
+	// CloseWindow ends a maintenance window early.
+	CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error)
+	// ListAudit shows who did what and why, oldest first.
+	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
+	// Reload reads the config file again. A bad one gets FAILED_PRECONDITION, and
+	// leaves the old one running.
+	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
+	// Backup streams the whole store, as of one moment. It is complete only if the
+	// stream ends with OK.
+	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
 	mustEmbedUnimplementedWeftServiceServer()
 }
 
@@ -243,6 +570,60 @@ func (UnimplementedWeftServiceServer) ListWeights(context.Context, *ListWeightsR
 }
 func (UnimplementedWeftServiceServer) WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchEvents not implemented")
+}
+func (UnimplementedWeftServiceServer) ListPlans(context.Context, *ListPlansRequest) (*ListPlansResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPlans not implemented")
+}
+func (UnimplementedWeftServiceServer) GetPlan(context.Context, *GetPlanRequest) (*GetPlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetPlan not implemented")
+}
+func (UnimplementedWeftServiceServer) ListHolds(context.Context, *ListHoldsRequest) (*ListHoldsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListHolds not implemented")
+}
+func (UnimplementedWeftServiceServer) GetHold(context.Context, *GetHoldRequest) (*GetHoldResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetHold not implemented")
+}
+func (UnimplementedWeftServiceServer) ListWindows(context.Context, *ListWindowsRequest) (*ListWindowsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListWindows not implemented")
+}
+func (UnimplementedWeftServiceServer) ApprovePlan(context.Context, *ApprovePlanRequest) (*ApprovePlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApprovePlan not implemented")
+}
+func (UnimplementedWeftServiceServer) RejectPlan(context.Context, *RejectPlanRequest) (*RejectPlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RejectPlan not implemented")
+}
+func (UnimplementedWeftServiceServer) RollBackPlan(context.Context, *RollBackPlanRequest) (*RollBackPlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RollBackPlan not implemented")
+}
+func (UnimplementedWeftServiceServer) Drain(context.Context, *DrainRequest) (*DrainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Drain not implemented")
+}
+func (UnimplementedWeftServiceServer) Undrain(context.Context, *UndrainRequest) (*UndrainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Undrain not implemented")
+}
+func (UnimplementedWeftServiceServer) Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Freeze not implemented")
+}
+func (UnimplementedWeftServiceServer) Unfreeze(context.Context, *UnfreezeRequest) (*UnfreezeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Unfreeze not implemented")
+}
+func (UnimplementedWeftServiceServer) AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*AcknowledgeIncidentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AcknowledgeIncident not implemented")
+}
+func (UnimplementedWeftServiceServer) OpenWindow(context.Context, *OpenWindowRequest) (*OpenWindowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method OpenWindow not implemented")
+}
+func (UnimplementedWeftServiceServer) CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CloseWindow not implemented")
+}
+func (UnimplementedWeftServiceServer) ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
+}
+func (UnimplementedWeftServiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedWeftServiceServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
 }
 func (UnimplementedWeftServiceServer) mustEmbedUnimplementedWeftServiceServer() {}
 func (UnimplementedWeftServiceServer) testEmbeddedByValue()                     {}
@@ -420,6 +801,323 @@ func _WeftService_WatchEvents_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WeftService_WatchEventsServer = grpc.ServerStreamingServer[WatchEventsResponse]
 
+func _WeftService_ListPlans_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPlansRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListPlans(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListPlans_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListPlans(ctx, req.(*ListPlansRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_GetPlan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetPlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).GetPlan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_GetPlan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).GetPlan(ctx, req.(*GetPlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_ListHolds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListHoldsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListHolds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListHolds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListHolds(ctx, req.(*ListHoldsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_GetHold_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetHoldRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).GetHold(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_GetHold_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).GetHold(ctx, req.(*GetHoldRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_ListWindows_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListWindowsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListWindows(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListWindows_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListWindows(ctx, req.(*ListWindowsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_ApprovePlan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApprovePlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ApprovePlan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ApprovePlan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ApprovePlan(ctx, req.(*ApprovePlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_RejectPlan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RejectPlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).RejectPlan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_RejectPlan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).RejectPlan(ctx, req.(*RejectPlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_RollBackPlan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollBackPlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).RollBackPlan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_RollBackPlan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).RollBackPlan(ctx, req.(*RollBackPlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Drain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Drain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Drain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Drain(ctx, req.(*DrainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Undrain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndrainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Undrain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Undrain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Undrain(ctx, req.(*UndrainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Freeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Freeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Freeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Freeze(ctx, req.(*FreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Unfreeze_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UnfreezeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Unfreeze(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Unfreeze_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Unfreeze(ctx, req.(*UnfreezeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_AcknowledgeIncident_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AcknowledgeIncidentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).AcknowledgeIncident(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_AcknowledgeIncident_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).AcknowledgeIncident(ctx, req.(*AcknowledgeIncidentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_OpenWindow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OpenWindowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).OpenWindow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_OpenWindow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).OpenWindow(ctx, req.(*OpenWindowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_CloseWindow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CloseWindowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).CloseWindow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_CloseWindow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).CloseWindow(ctx, req.(*CloseWindowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListAuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListAudit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListAudit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListAudit(ctx, req.(*ListAuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Reload_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReloadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Reload(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Reload_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Reload(ctx, req.(*ReloadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(WeftServiceServer).Backup(m, &grpc.GenericServerStream[BackupRequest, BackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WeftService_BackupServer = grpc.ServerStreamingServer[BackupResponse]
+
 // WeftService_ServiceDesc is the grpc.ServiceDesc for WeftService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -459,11 +1157,84 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ListWeights",
 			Handler:    _WeftService_ListWeights_Handler,
 		},
+		{
+			MethodName: "ListPlans",
+			Handler:    _WeftService_ListPlans_Handler,
+		},
+		{
+			MethodName: "GetPlan",
+			Handler:    _WeftService_GetPlan_Handler,
+		},
+		{
+			MethodName: "ListHolds",
+			Handler:    _WeftService_ListHolds_Handler,
+		},
+		{
+			MethodName: "GetHold",
+			Handler:    _WeftService_GetHold_Handler,
+		},
+		{
+			MethodName: "ListWindows",
+			Handler:    _WeftService_ListWindows_Handler,
+		},
+		{
+			MethodName: "ApprovePlan",
+			Handler:    _WeftService_ApprovePlan_Handler,
+		},
+		{
+			MethodName: "RejectPlan",
+			Handler:    _WeftService_RejectPlan_Handler,
+		},
+		{
+			MethodName: "RollBackPlan",
+			Handler:    _WeftService_RollBackPlan_Handler,
+		},
+		{
+			MethodName: "Drain",
+			Handler:    _WeftService_Drain_Handler,
+		},
+		{
+			MethodName: "Undrain",
+			Handler:    _WeftService_Undrain_Handler,
+		},
+		{
+			MethodName: "Freeze",
+			Handler:    _WeftService_Freeze_Handler,
+		},
+		{
+			MethodName: "Unfreeze",
+			Handler:    _WeftService_Unfreeze_Handler,
+		},
+		{
+			MethodName: "AcknowledgeIncident",
+			Handler:    _WeftService_AcknowledgeIncident_Handler,
+		},
+		{
+			MethodName: "OpenWindow",
+			Handler:    _WeftService_OpenWindow_Handler,
+		},
+		{
+			MethodName: "CloseWindow",
+			Handler:    _WeftService_CloseWindow_Handler,
+		},
+		{
+			MethodName: "ListAudit",
+			Handler:    _WeftService_ListAudit_Handler,
+		},
+		{
+			MethodName: "Reload",
+			Handler:    _WeftService_Reload_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "WatchEvents",
 			Handler:       _WeftService_WatchEvents_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Backup",
+			Handler:       _WeftService_Backup_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -16,6 +16,21 @@ import (
 // string that is not UTF-8.
 func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
+func each[A, B any](all []A, convert func(A) B) []B {
+	converted := make([]B, len(all))
+	for i, one := range all {
+		converted[i] = convert(one)
+	}
+	return converted
+}
+
+func ifAny[A, B any](one *A, convert func(A) *B) *B {
+	if one == nil {
+		return nil
+	}
+	return convert(*one)
+}
+
 func fromPort(p models.Port) *weftv1.Port {
 	if p == (models.Port{}) {
 		return nil
@@ -37,19 +52,16 @@ func fromTime(t time.Time) *timestamppb.Timestamp {
 	return timestamppb.New(t)
 }
 
-func fromPrefixes(prefixes []netip.Prefix) []string {
-	texts := make([]string, len(prefixes))
-	for i, prefix := range prefixes {
-		texts[i] = prefix.String()
-	}
-	return texts
-}
+func fromPrefixes(prefixes []netip.Prefix) []string { return each(prefixes, netip.Prefix.String) }
 
 func fromStatus(s models.Status) *weftv1.GetStatusResponse {
 	session := func(s models.Session) *weftv1.Session {
 		return &weftv1.Session{State: string(s.State), Cause: text(s.Cause)}
 	}
-	out := &weftv1.GetStatusResponse{Discovering: s.Discovering, Converged: s.Converged, Lanes: uint32(s.Lanes), LocatedLanes: uint32(s.Located)}
+	out := &weftv1.GetStatusResponse{
+		Mode: string(s.Mode), Freeze: fromFreeze(s.Freeze), PendingPlans: uint32(s.Pending), Holds: uint32(s.Holds),
+		Discovering: s.Discovering, Converged: s.Converged, Lanes: uint32(s.Lanes), LocatedLanes: uint32(s.Located),
+	}
 	for _, sw := range s.Switches {
 		out.Switches = append(out.Switches, &weftv1.SwitchStatus{
 			Name: sw.Name, Gnmi: session(sw.GNMI), P4Runtime: session(sw.P4Runtime), Programmed: sw.Programmed, WriteFailure: text(sw.WriteFailure),
@@ -108,12 +120,4 @@ func fromWeights(w models.Weights) *weftv1.Weights {
 		out.NextHops = append(out.NextHops, &weftv1.NextHop{Port: hop.Link.From.Name, To: fromPort(hop.Link.To), Weight: uint32(hop.Weight)})
 	}
 	return out
-}
-
-func fromNews(n models.News) *weftv1.Event {
-	event := &weftv1.Event{Time: fromTime(n.Time), Kind: string(n.Kind), Text: text(n.Text)}
-	if n.Incident != nil {
-		event.Incident = fromIncident(*n.Incident)
-	}
-	return event
 }

@@ -18,7 +18,7 @@ import (
 // GetCoverage implements the RPC.
 func (s *Service) GetCoverage(_ context.Context, request *weftv1.GetCoverageRequest) (*weftv1.GetCoverageResponse, error) {
 	var c models.Coverage
-	s.Read(func(core *controller.Core) { c = core.Coverage() })
+	s.source.Read(func(core *controller.Core) { c = core.Coverage() })
 	budget := func(b models.Budget) *weftv1.Budget {
 		return &weftv1.Budget{Used: float64(b.Used), Limit: float64(b.Limit)}
 	}
@@ -53,7 +53,7 @@ func (s *Service) Why(_ context.Context, request *weftv1.WhyRequest) (*weftv1.Wh
 	}
 
 	var answer models.Answer
-	s.Read(func(core *controller.Core) { answer = core.Why(hosts, window) })
+	s.source.Read(func(core *controller.Core) { answer = core.Why(hosts, window) })
 	response := &weftv1.WhyResponse{Answer: string(answer.Blame), Reason: answer.Reason, Watched: float64(answer.Watched), Gaps: answer.Gaps}
 	for _, h := range answer.Happenings {
 		response.Happenings = append(response.Happenings, &weftv1.Happening{
@@ -88,7 +88,9 @@ func fromIncident(i models.Incident) *weftv1.Incident {
 		Loss: float64(i.Loss), LossLow: float64(i.Interval.Low), LossHigh: float64(i.Interval.High), Probed: i.Probed, Confidence: float64(i.Confidence),
 		Evidence:  &weftv1.Evidence{Sent: e.Sent, Lost: e.Lost, Lanes: uint32(e.Lanes), Mirrored: e.Mirrored, Rival: fromLink(e.Rival)},
 		Testimony: &weftv1.Testimony{Hosts: t.Hosts, Copies: t.Copies, Counters: t.Counters, Rival: t.Rival},
-		Drained:   i.Drained, Action: i.Action, NextStep: i.NextStep,
+		Drained:   i.Drained, Action: text(i.Action), NextStep: i.NextStep,
+		Key: i.Key, Acknowledged: fromTime(i.Acknowledged), AcknowledgedBy: text(i.AcknowledgedBy), Ticket: text(i.Ticket),
+		Window: i.Window, OnProbation: i.OnProbation, Relapses: uint32(i.Relapses),
 	}
 	for _, candidate := range i.Candidates {
 		out.Candidates = append(out.Candidates, fromPlace(candidate))
@@ -97,7 +99,7 @@ func fromIncident(i models.Incident) *weftv1.Incident {
 		out.Flows = append(out.Flows, &weftv1.Flow{Source: flow.Src.String(), Destination: flow.Dst.String(), Protocol: uint32(flow.Protocol)})
 	}
 	for _, entry := range i.History {
-		out.History = append(out.History, &weftv1.HistoryEntry{Time: fromTime(entry.Time), Text: entry.Text})
+		out.History = append(out.History, &weftv1.HistoryEntry{Time: fromTime(entry.Time), Text: text(entry.Text)})
 	}
 	return out
 }

@@ -1,10 +1,12 @@
-// Package api answers the calls of weft.v1.WeftService from the core's views.
+// Package api answers the calls of weft.v1.WeftService from the core's views, and
+// hands it the orders.
 package api
 
 import (
 	"context"
+	"io"
 	"slices"
-	"strconv"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,35 +16,57 @@ import (
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
-const (
-	defaultPageSize = 1000
-	maxPageSize     = 10000
-)
+// A Source is a northbound.Source, where its fields are described.
+type Source struct {
+	Read     func(func(*controller.Core))
+	Problems func() []string
+	Do       func(context.Context, models.Order) (models.Outcome, error)
+	Audit    func() []models.AuditEntry
+	Past     []models.News
+	Reload   func(context.Context, string) ([]string, error)
+	Backup   func(context.Context, string, io.Writer) error
+	Leader   string
+	Term     uint64
+}
 
 // Service implements weftv1.WeftServiceServer.
 type Service struct {
 	weftv1.UnimplementedWeftServiceServer
-	Read     func(func(*controller.Core))
-	Problems func() []string
+	source Source
 
-	feed feed
+	feed              feed
+	watchers, backups atomic.Int32
+}
+
+// New returns a service whose events go on from the source's past.
+func New(source Source) *Service {
+	s := &Service{source: source}
+	for _, news := range source.Past {
+		s.Publish(news)
+	}
+	s.source.Past, s.feed.stored = nil, s.feed.latest()
+	return s
+}
+
+func view[T any](s *Service, of func(*controller.Core) T) (result T) {
+	s.source.Read(func(core *controller.Core) { result = of(core) })
+	return result
 }
 
 // GetStatus implements the RPC.
 func (s *Service) GetStatus(context.Context, *weftv1.GetStatusRequest) (*weftv1.GetStatusResponse, error) {
-	var view models.Status
-	s.Read(func(core *controller.Core) { view = core.Status() })
-	if s.Problems != nil {
-		view.Problems = append(s.Problems(), view.Problems...)
+	state := view(s, (*controller.Core).Status)
+	if s.source.Problems != nil {
+		state.Problems = slices.Concat(s.source.Problems(), state.Problems)
 	}
-	return fromStatus(view), nil
+	response := fromStatus(state)
+	response.Leader, response.Term = text(s.source.Leader), s.source.Term
+	return response, nil
 }
 
 // GetTopology implements the RPC.
 func (s *Service) GetTopology(context.Context, *weftv1.GetTopologyRequest) (*weftv1.GetTopologyResponse, error) {
-	var view models.Topology
-	s.Read(func(core *controller.Core) { view = core.Topology() })
-	return fromTopology(view), nil
+	return fromTopology(view(s, (*controller.Core).Topology)), nil
 }
 
 // ListLinks implements the RPC.
@@ -59,40 +83,22 @@ func (s *Service) ListLinks(_ context.Context, request *weftv1.ListLinksRequest)
 	return response, err
 }
 
-// ListIncidents implements the RPC. Its page token is an id, so incidents that
-// close between two pages hide no others.
+// ListIncidents implements the RPC.
 func (s *Service) ListIncidents(_ context.Context, request *weftv1.ListIncidentsRequest) (*weftv1.ListIncidentsResponse, error) {
-	from, size, err := pageOf(request)
-	if err != nil {
-		return nil, err
-	}
-	response := &weftv1.ListIncidentsResponse{}
-	for _, incident := range s.incidents() {
-		if incident.ID < from || !incident.Open() && !request.GetIncludeClosed() {
-			continue
-		}
-		if len(response.Incidents) == size {
-			response.NextPageToken = strconv.FormatUint(incident.ID, 10)
-			break
-		}
-		response.Incidents = append(response.Incidents, fromIncident(incident))
-	}
-	return response, nil
+	incidents, next, err := pageByID(request, view(s, (*controller.Core).Incidents), func(i models.Incident) (uint64, bool) {
+		return i.ID, i.Open() || request.GetIncludeClosed()
+	}, fromIncident)
+	return &weftv1.ListIncidentsResponse{Incidents: incidents, NextPageToken: next}, err
 }
 
 // GetIncident implements the RPC.
 func (s *Service) GetIncident(_ context.Context, request *weftv1.GetIncidentRequest) (*weftv1.GetIncidentResponse, error) {
-	incidents := s.incidents()
+	incidents := view(s, (*controller.Core).Incidents)
 	i := slices.IndexFunc(incidents, func(incident models.Incident) bool { return incident.ID == request.GetId() })
 	if i < 0 {
 		return nil, status.Errorf(codes.NotFound, "there is no incident %d", request.GetId())
 	}
 	return &weftv1.GetIncidentResponse{Incident: fromIncident(incidents[i])}, nil
-}
-
-func (s *Service) incidents() (incidents []models.Incident) {
-	s.Read(func(core *controller.Core) { incidents = core.Incidents() })
-	return incidents
 }
 
 // ListWeights implements the RPC.
@@ -113,7 +119,7 @@ func (s *Service) ListWeights(_ context.Context, request *weftv1.ListWeightsRequ
 // readAbout refuses a name that the fabric lacks, since an empty answer to a
 // misspelt one would look like good news.
 func (s *Service) readAbout(nodes []string, read func(*controller.Core)) (err error) {
-	s.Read(func(core *controller.Core) {
+	s.source.Read(func(core *controller.Core) {
 		for _, node := range nodes {
 			if node != "" && !core.Knows(node) {
 				err = status.Errorf(codes.NotFound, "the fabric has no switch or host called %q", node)
@@ -123,31 +129,4 @@ func (s *Service) readAbout(nodes []string, read func(*controller.Core)) (err er
 		read(core)
 	})
 	return err
-}
-
-type pageRequest interface {
-	GetPageSize() uint32
-	GetPageToken() string
-}
-
-func pageOf(request pageRequest) (from uint64, size int, err error) {
-	if token := request.GetPageToken(); token != "" {
-		if from, err = strconv.ParseUint(token, 10, 64); err != nil {
-			return 0, 0, status.Errorf(codes.InvalidArgument, "%q is not a page token that this service gave", token)
-		}
-	}
-	if request.GetPageSize() == 0 {
-		return from, defaultPageSize, nil
-	}
-	return from, int(min(request.GetPageSize(), maxPageSize)), nil
-}
-
-// page returns the part of a list that a request asks for.
-func page(request pageRequest, length int) (first, end int, next string, err error) {
-	from, size, err := pageOf(request)
-	first = int(min(from, uint64(length)))
-	if end = min(first+size, length); end < length {
-		next = strconv.Itoa(end)
-	}
-	return first, end, next, err
 }

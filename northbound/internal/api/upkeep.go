@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/internal/wire"
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+const (
+	chunkBytes = 256 << 10
+	// maxBackups is low because each may hold a copy of the store.
+	maxBackups = 2
+)
+
+func lacking(ability string) error {
+	return status.Error(codes.Unimplemented, "this controller cannot "+ability)
+}
+
+// ListAudit implements the RPC.
+func (s *Service) ListAudit(_ context.Context, request *weftv1.ListAuditRequest) (*weftv1.ListAuditResponse, error) {
+	if s.source.Audit == nil {
+		return nil, lacking("keep an audit trail")
+	}
+	var since time.Time
+	if err := readTime(&since, "since", request.GetSince()); err != nil {
+		return nil, err
+	}
+	entries, next, err := pageByID(request, s.source.Audit(), func(e models.AuditEntry) (uint64, bool) {
+		return e.Seq, !e.Time.Before(since) && matches(request.GetActor(), e.Actor) && matches(request.GetAction(), e.Action)
+	}, func(e models.AuditEntry) *weftv1.AuditEntry {
+		return &weftv1.AuditEntry{
+			Seq: e.Seq, Time: fromTime(e.Time), Actor: text(e.Actor), Action: e.Action, Subject: text(e.Subject), Reason: text(e.Reason), Refused: text(e.Refused),
+		}
+	})
+	return &weftv1.ListAuditResponse{Entries: entries, NextPageToken: next}, err
+}
+
+// Reload implements the RPC.
+func (s *Service) Reload(ctx context.Context, _ *weftv1.ReloadRequest) (*weftv1.ReloadResponse, error) {
+	if s.source.Reload == nil {
+		return nil, lacking("reload its config")
+	}
+	changes, err := s.source.Reload(ctx, actor(ctx))
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, wire.Brief(err.Error()))
+	}
+	return &weftv1.ReloadResponse{Changes: each(changes, text)}, nil
+}
+
+// Backup implements the RPC.
+func (s *Service) Backup(_ *weftv1.BackupRequest, stream weftv1.WeftService_BackupServer) error {
+	if s.source.Backup == nil {
+		return lacking("back up its store")
+	}
+	defer s.backups.Add(-1)
+	if s.backups.Add(1) > maxBackups {
+		return status.Errorf(codes.ResourceExhausted, "%d backups are already running, which is the most; try again when one has ended", maxBackups)
+	}
+	out := bufio.NewWriterSize(chunker{stream}, chunkBytes)
+	if err := s.source.Backup(stream.Context(), actor(stream.Context()), out); err != nil {
+		return status.Error(codes.Internal, wire.Brief("the backup failed: "+err.Error()))
+	}
+	return out.Flush()
+}
+
+type chunker struct {
+	stream weftv1.WeftService_BackupServer
+}
+
+func (c chunker) Write(data []byte) (written int, err error) {
+	for chunk := range slices.Chunk(data, chunkBytes) {
+		// gRPC may read a message after Send has returned.
+		if err := c.stream.Send(&weftv1.BackupResponse{Data: slices.Clone(chunk)}); err != nil {
+			return written, err
+		}
+		written += len(chunk)
+	}
+	return written, nil
+}
