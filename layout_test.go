@@ -45,7 +45,7 @@ func TestImports(t *testing.T) {
 		"northbound":   append([]string{"models", "controller"}, leaves...),
 		"internal/lab": append([]string{"models", "hostprobe"}, leaves...),
 		// The controller must have no way to the lab's ground truth.
-		"internal/daemon": append([]string{"models", "controller", "southbound", "hostprobe", "northbound", "internal/config", "internal/store"}, leaves...),
+		"internal/daemon": append([]string{"models", "controller", "southbound", "hostprobe", "northbound", "internal/access", "internal/config", "internal/store"}, leaves...),
 		"internal/config": append([]string{"models"}, leaves...),
 		"internal/store":  {"models"},
 	}
@@ -66,7 +66,10 @@ func TestImports(t *testing.T) {
 }
 
 func TestCoreHoldsNoSocketClockGoroutineOrProtobuf(t *testing.T) {
-	pure := []string{"cmp", "fmt", "hash/fnv", "maps", "math", "math/bits", "net/netip", "reflect", "slices", "strings", "time"}
+	pure := []string{
+		"cmp", "crypto/sha256", "errors", "fmt", "hash/fnv", "iter", "maps", "math", "math/bits", "net/netip", "reflect",
+		"slices", "strconv", "strings", "time", "unicode", "unicode/utf8",
+	}
 	eachFile(t, func(path string, file *ast.File) {
 		if !under(path, "controller") {
 			return

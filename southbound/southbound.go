@@ -24,7 +24,11 @@ type Target struct {
 	// GNMI and P4Runtime are "host:port", or "unix:" and a path.
 	GNMI, P4Runtime string
 	// TLS secures both connections. Nil means plaintext.
-	TLS      *tls.Config
+	TLS *tls.Config
+	// Username, unless it is empty, goes with every call as gRPC metadata, and so does
+	// what Password returns. With no TLS they cross the network in the clear.
+	Username string
+	Password socket.Secret
 	DeviceID uint64
 	// CPUPort is the port that leads to P4Runtime's PacketIn.
 	CPUPort models.PortNumber
@@ -42,6 +46,7 @@ type Config struct {
 	// ReadOnly reads the switches, and neither writes nor arbitrates. Apply does nothing.
 	ReadOnly bool
 	// Term is the upper half of the election id. It is 0 for a controller that has no peers.
+	// Any other term that meets a higher one on the switch never bids or writes there again.
 	Term uint64
 	// Leading is asked before every bid and every write, and stops them by returning
 	// false. It must not block. Nil always leads.
@@ -65,14 +70,17 @@ type Switch struct {
 
 // New returns a Switch that has not yet connected.
 func New(target Target, config Config) *Switch {
+	peer := func(address string) socket.Peer {
+		return socket.Peer{Network: config.Network, Address: address, TLS: target.TLS, Username: target.Username, Password: target.Password}
+	}
 	return &Switch{
 		telemetry: &telemetry.Client{
 			Switch: target.Name, Events: config.Events,
-			Peer: socket.Peer{Network: config.Network, Address: target.GNMI, TLS: target.TLS},
+			Peer: peer(target.GNMI),
 		},
 		p4: p4rt.New(p4rt.Config{
 			Switch: target.Name, DeviceID: target.DeviceID, ReplacePipeline: target.ReplacePipeline,
-			Peer:      socket.Peer{Network: config.Network, Address: target.P4Runtime, TLS: target.TLS},
+			Peer: peer(target.P4Runtime), ReadOnly: config.ReadOnly, Term: config.Term, Leading: config.Leading,
 			Mirroring: tables.Mirroring{Probes: config.Probes, Rate: config.MirrorRate, CPUPort: target.CPUPort},
 			Events:    config.Events, Copies: config.Copies,
 		}),

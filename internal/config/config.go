@@ -3,8 +3,6 @@
 package config
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net/netip"
@@ -50,28 +48,13 @@ type Config struct {
 	Cables   []models.Link
 }
 
-// A Switch is one entry of "switches".
-type Switch struct {
-	Name            string
-	GNMI, P4Runtime string
-	DeviceID        uint64
-	CPUPort         models.PortNumber
-	Plaintext       bool
-	CAFile          string
-	ReplacePipeline bool
-	Prefixes        []netip.Prefix
-
-	// caFileAt is where the file names CAFile.
-	caFileAt string
-}
-
 // Defaults returns the config of a file that sets nothing.
 func Defaults() Config {
 	return Config{
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
 		Rate:   100, Burst: 2000, BurstShare: 0.2, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
-		Policy: models.Policy{Mode: models.ModeApprove, MaxDrains: 32, MaxChanges: 60, HoldDown: 5 * time.Second, Silence: 0.25, Retention: 90 * 24 * time.Hour},
+		Policy: models.Policy{Mode: models.ModeApprove, MaxDrains: 32, MaxChanges: 60, HoldDown: 5 * time.Second, Silence: 0.25, Retention: 90 * day},
 	}
 }
 
@@ -104,23 +87,4 @@ func parse(path string, data []byte) (Config, error) {
 	}
 	r.root(value{reader: r, node: root})
 	return r.config, r.err()
-}
-
-// TLS returns how to secure the connections to the switch, or nil for plaintext.
-func (s Switch) TLS() (*tls.Config, error) {
-	if s.Plaintext {
-		return nil, nil //nolint:nilnil // nil is how plaintext is said
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.CAFile == "" {
-		return config, nil
-	}
-	pem, err := os.ReadFile(s.CAFile)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.caFileAt, err)
-	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s: %s holds no PEM certificate", s.caFileAt, s.CAFile)
-	}
-	return config, nil
 }

@@ -26,7 +26,8 @@ store: state/weft.db
 listen: {api: "unix:api.sock", agents: "0.0.0.0:9601", insecure: true}
 probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit: 1, timeout: 250ms,
   link_burst: 700, large: 1400, mirror_suspects: false}
-guard: {capacity_floor: 75%}
+guard: {capacity_floor: 75%, max_drains: 3, max_changes_per_minute: 7, hold_down: 1m, freeze_on_silence: 40%}
+retention: 7d
 switches:
   - &common
     name: 007
@@ -58,6 +59,7 @@ func TestEveryKey(t *testing.T) {
 		Probes: models.ProbeSettings{Port: 4000, DSCP: 24, MirrorMask: 2, Timeout: 250 * time.Millisecond},
 		Cables: []models.Link{{From: models.Port{Node: "007", Name: "Ethernet1/2:1"}, To: models.Port{Node: "gpu1", Name: "rail0"}}},
 		Rate:   50, LinkBurst: 700, Large: 1400, PathsOnly: true, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
+		Policy: models.Policy{Mode: models.ModeAuto, MaxDrains: 3, MaxChanges: 7, HoldDown: time.Minute, Silence: 0.4, Retention: 7 * day},
 		Hosts: []models.Host{{Name: "storage1", NICs: []models.NIC{{
 			Name: "eth0", MAC: models.MAC{2, 0, 0, 0, 0, 1}, Addresses: []netip.Prefix{netip.MustParsePrefix("10.1.0.9/24")},
 			Peer: models.Port{Node: "no", Name: "Ethernet1/1"},
@@ -65,6 +67,12 @@ func TestEveryKey(t *testing.T) {
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v and\n%+v\nwant\n%+v", err, got, want)
+	}
+}
+
+func TestNewConfigWaitsForApproval(t *testing.T) {
+	if got, err := parse("w.yaml", []byte(minimal[11:])); err != nil || got.Policy.Mode != models.ModeApprove {
+		t.Errorf("got %+v, %v", got.Policy, err)
 	}
 }
 
@@ -80,11 +88,17 @@ func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 		"mode: auto\n\tswitches:":                               `w.yaml:2: not valid YAML: found a tab character that violates indentation, near "\tswitches:"`,
 		"mode: auto":                                            "w.yaml:1: the key switches is missing",
 		"mode: auto\nswitches: []":                              "w.yaml:2: switches: list from 1",
-		minimal[11:]:                                            "w.yaml:1: the key mode is missing",
-		"mode: approve\n" + minimal[11:]:                        `w.yaml:1: mode: "approve" is not a mode`,
+		"mode: manual\n" + minimal[11:]:                         `w.yaml:1: mode: "manual" is not a mode; choose observe, approve or auto`,
+		minimal + "guard: {max_drains: 0}":                      `guard.max_drains: "0" is not a whole number from 1`,
+		minimal + "guard: {hold_down: 5}":                       `guard.hold_down: "5" is not a time`,
+		minimal + "guard: {freeze_on_silence: 0%}":              "give more, or write off",
+		minimal + "retention: 1h":                               `w.yaml:6: retention: "1h" is not a time from 1d`,
+		minimal + "    cert_file: a.pem":                        "cert_file and key_file go together",
+		minimal + "    password_env: P":                         "a password needs a username",
+		minimal + "    password: x":                             "w.yaml:6: switches[0].password: a config holds no password",
 		minimal + "---\nmode: auto":                             "w.yaml:6: a second YAML document",
 		minimal + "mode: auto":                                  "w.yaml:6: mode: the key is already on line 1",
-		minimal + "    deviceid: 1":                             "w.yaml:6: switches[0].deviceid: unknown key; the keys here are ca_file, cpu_port, device_id",
+		minimal + "    deviceid: 1":                             "w.yaml:6: switches[0].deviceid: unknown key; the keys here are ca_file, cert_file, cpu_port",
 		minimal + "    device_id: -1":                           `w.yaml:6: switches[0].device_id: "-1" is not a whole number`,
 		minimal + "    device_id:":                              "w.yaml:6: switches[0].device_id: expected a single value",
 		minimal + "    plaintext: maybe":                        "w.yaml:6: switches[0].plaintext: \"maybe\" is neither",

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -15,13 +14,8 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-const (
-	// maxProbePort leaves room above for the lanes' source ports.
-	maxProbePort = 65000
-	// maxCPUPort is the highest that the pipeline's 9 bits hold; 511 drops.
-	maxCPUPort  = 510
-	maxSwitches = 16384
-)
+// maxProbePort leaves room above for the lanes' source ports.
+const maxProbePort = 65000
 
 // A reader fills in a config, key by key.
 type reader struct {
@@ -65,17 +59,16 @@ func (r *reader) root(v value) {
 	c := &r.config
 	var hosts, cables []value
 	v.mapping(keys{
-		"mode":   r.mode,
-		"store":  func(v value) { c.Store = v.text() },
-		"etcd":   r.etcd,
-		"listen": r.listen,
-		"probes": r.probes,
-		"guard": func(v value) {
-			v.mapping(keys{"capacity_floor": func(v value) { c.CapacityFloor = parsed(v, models.ParseShare) }})
-		},
-		"switches": r.switches,
-		"hosts":    func(v value) { hosts = v.list() },
-		"cables":   func(v value) { cables = v.list() },
+		"mode":      r.mode,
+		"store":     func(v value) { c.Store = v.text() },
+		"etcd":      r.etcd,
+		"listen":    r.listen,
+		"probes":    r.probes,
+		"guard":     r.guard,
+		"retention": func(v value) { c.Policy.Retention = parsed(v, parseRetention) },
+		"switches":  r.switches,
+		"hosts":     func(v value) { hosts = v.list() },
+		"cables":    func(v value) { cables = v.list() },
 	}, "switches")
 	for _, host := range hosts {
 		r.host(host)
@@ -84,15 +77,6 @@ func (r *reader) root(v value) {
 		r.cable(cable)
 	}
 	c.Store = r.path(c.Store)
-}
-
-func (r *reader) mode(v value) {
-	switch mode := models.Mode(v.text()); mode {
-	case models.ModeObserve, models.ModeApprove, models.ModeAuto, "":
-		r.config.Policy.Mode = mode
-	default:
-		v.fail("%q is not a mode; choose observe, approve or auto", mode)
-	}
 }
 
 func (r *reader) address(v value) string {
@@ -150,43 +134,6 @@ func (r *reader) large(v value) {
 	if r.config.Large = uint16(v.integer(0, 9216)); r.config.Large > 0 && r.config.Large < least {
 		v.fail("%d bytes is no larger than an ordinary probe; give %d or more, or 0 for no large probes", r.config.Large, least)
 	}
-}
-
-func (r *reader) switches(v value) {
-	entries := v.list()
-	if len(entries) == 0 || len(entries) > maxSwitches {
-		v.fail("list from 1 to %d switches", maxSwitches)
-		return
-	}
-	for _, entry := range entries {
-		r.config.Switches = append(r.config.Switches, r.oneSwitch(entry))
-	}
-}
-
-func (r *reader) oneSwitch(v value) Switch {
-	s := Switch{DeviceID: 1, CPUPort: 255}
-	v.mapping(keys{
-		"name":             func(v value) { s.Name = r.nodeName(v) },
-		"gnmi":             func(v value) { s.GNMI = r.address(v) },
-		"p4runtime":        func(v value) { s.P4Runtime = r.address(v) },
-		"device_id":        func(v value) { s.DeviceID = v.integer(0, math.MaxUint64) },
-		"cpu_port":         func(v value) { s.CPUPort = models.PortNumber(v.integer(1, maxCPUPort)) },
-		"plaintext":        func(v value) { s.Plaintext = v.boolean() },
-		"ca_file":          func(v value) { s.CAFile, s.caFileAt = r.path(v.text()), v.place() },
-		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
-		"prefixes": func(v value) {
-			for _, entry := range v.list() {
-				s.Prefixes = append(s.Prefixes, r.prefix(entry))
-			}
-		},
-	}, "name", "gnmi", "p4runtime")
-	if s.Plaintext && s.CAFile != "" {
-		v.fail("ca_file has no use with plaintext: true; remove one of them")
-	}
-	if s.P4Runtime != "" {
-		claim(v, r.devices, device{s.P4Runtime, s.DeviceID}, "this p4runtime address and device_id")
-	}
-	return s
 }
 
 func (r *reader) nodeName(v value) string {

@@ -28,7 +28,11 @@ const (
 	maxVisits = 1 << 21
 )
 
-var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// literalSecret finds a password that was written out, which no error may quote.
+	literalSecret = regexp.MustCompile(`(?im)^[^#\n]*\bpassword["']?\s*[:=]`)
+)
 
 // document returns the root of a file's one YAML document.
 func document(path string, data []byte) (*yaml.Node, error) {
@@ -39,7 +43,7 @@ func document(path string, data []byte) (*yaml.Node, error) {
 		err := decoder.Decode(&doc)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fmt.Errorf("%s:1: the file is empty; it needs at least mode and switches", path)
+			return nil, fmt.Errorf("%s:1: the file is empty; it needs at least switches", path)
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
@@ -61,6 +65,9 @@ func syntaxError(path string, data []byte, err error) error {
 	}
 	cause := names.Printable(syntaxLine.ReplaceAllString(err.Error(), ""))
 	near := bytes.TrimRight(lines[min(max(line, 1), len(lines))-1], "\r")
+	if literalSecret.Match(data) {
+		return fmt.Errorf("%s:%d: not valid YAML; and a config holds no password, so name a file or a variable with password_file or password_env", path, line)
+	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s, near %.60q", path, line, cause, near)
 }
 
@@ -155,6 +162,10 @@ func (v value) entries(known keys, seen map[string]int, depth int) bool {
 		case repeated && depth > 0:
 		case repeated:
 			atKey.fail("the key is already on line %d", line)
+		case known[name] == nil && name == "password":
+			atKey.fail("a config holds no password, since it gets copied and shown; put it in a file or a variable, and name that with password_file or password_env")
+		case known[name] == nil && literalSecret.MatchString(name):
+			value{reader: v.reader, node: pair[0], key: v.key}.fail("a key here seems to hold a password; put that in a file or a variable, and name it with password_file or password_env")
 		case known[name] == nil:
 			atKey.fail("unknown key; the keys here are %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		default:

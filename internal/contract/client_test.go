@@ -46,17 +46,18 @@ func intent(revision uint64, weightings ...models.Weighting) models.Forwarding {
 	}
 }
 
+type adjustment func(*southbound.Target, *southbound.Config)
+
 // attach starts Weft's client, and returns what stops it.
-func (r *rig) attach(adjust ...func(*southbound.Target)) (detach func()) {
+func (r *rig) attach(adjust ...adjustment) (detach func()) {
 	target := southbound.Target{Name: subject, DeviceID: deviceID, CPUPort: blueprint.CPUPort}
 	target.GNMI, target.P4Runtime = r.lab.Addresses(subject)
-	for _, change := range adjust {
-		change(&target)
-	}
 	r.events, r.copies = make(chan models.Event, 1<<12), make(chan models.Copy, 16)
-	client := southbound.New(target, southbound.Config{
-		Probes: models.ProbeSettings{Port: 4791, MirrorMask: 1}, MirrorRate: 1234, Events: r.events, Copies: r.copies,
-	})
+	config := southbound.Config{Probes: models.ProbeSettings{Port: 4791, MirrorMask: 1}, MirrorRate: 1234, Events: r.events, Copies: r.copies}
+	for _, change := range adjust {
+		change(&target, &config)
+	}
+	client := southbound.New(target, config)
 	r.client = client
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan struct{})
@@ -174,7 +175,7 @@ func foreignPipeline(r *rig) {
 
 func replacesPipeline(r *rig) {
 	r.pushForeign()
-	r.attach(func(target *southbound.Target) { target.ReplacePipeline = true })
+	r.attach(func(target *southbound.Target, _ *southbound.Config) { target.ReplacePipeline = true })
 	r.mustApply(intent(1))
 	packet := coloured(packetTo("fd00:2::1", 1))
 	r.cross(r.encode(packet))
@@ -190,7 +191,7 @@ func replacesPipeline(r *rig) {
 }
 
 func namesWrongDevice(r *rig) {
-	r.attach(func(target *southbound.Target) { target.DeviceID = 7 })
+	r.attach(func(target *southbound.Target, _ *southbound.Config) { target.DeviceID = 7 })
 	// BMv2 answers differently once it has been asked.
 	for range 2 {
 		if cause := r.awaitSession(models.SessionWrongDevice).Cause; !strings.Contains(cause, "device id 7") {

@@ -26,6 +26,9 @@ type Peer struct {
 	Address string
 	// TLS is nil for plaintext.
 	TLS *tls.Config
+	// Username and Password go with every call, if there is a Username.
+	Username string
+	Password Secret
 }
 
 // Client returns a connection to the peer, which dials on first use.
@@ -37,6 +40,12 @@ func (p Peer) Client(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	authority := p.Address
 	if strings.HasPrefix(p.Address, unixScheme) {
 		authority = "localhost"
+	}
+	if p.TLS != nil && p.TLS.ServerName != "" {
+		authority = p.TLS.ServerName
+	}
+	if p.Username != "" {
+		options = append([]grpc.DialOption{grpc.WithPerRPCCredentials(login{p})}, options...)
 	}
 	return grpc.NewClient("passthrough:///"+authority, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(creds),

@@ -4,6 +4,7 @@ package p4rt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -22,15 +23,23 @@ import (
 // callTimeout bounds every call, so that a hung switch shows as unreachable.
 const callTimeout = 10 * time.Second
 
+// errLookAgain ends an observer's session with nothing amiss: the pipeline has changed.
+var errLookAgain = errors.New("the pipeline changed")
+
 // Config says which switch to talk to, and where its news goes.
 type Config struct {
 	Switch          string
 	Peer            socket.Peer
 	DeviceID        uint64
 	ReplacePipeline bool
-	Mirroring       tables.Mirroring
-	Events          chan<- models.Event
-	Copies          chan<- models.Copy
+	// These are as in southbound.Config.
+	ReadOnly bool
+	Term     uint64
+	Leading  func() bool
+
+	Mirroring tables.Mirroring
+	Events    chan<- models.Event
+	Copies    chan<- models.Copy
 }
 
 // A Client outlives its sessions, and carries the intent from one to the next.
@@ -42,6 +51,8 @@ type Client struct {
 	// holds a higher one, so that two controllers do not depose each other in turn.
 	election *p4.Uint128
 	outbid   bool
+	// deposedBy is the higher term that the switch has shown, or 0.
+	deposedBy atomic.Uint64
 }
 
 // New returns a client with no intent, which writes nothing.
@@ -58,23 +69,27 @@ func (c *Client) Apply(forwarding models.Forwarding) {
 	}
 }
 
-// A session is one connection, as primary.
+// A session is one connection, as primary or as an observer.
 type session struct {
 	*Client
 	api    p4.P4RuntimeClient
 	schema *tables.Schema
 	// have is what the switch holds: as last read, with the writes since.
-	have            tables.Entries
+	have tables.Entries
+	// strayed is set once a read has found something else than that.
+	strayed         bool
 	malformed, shed atomic.Uint64
 }
 
 // Session runs one connection to its end, and reports why it ended.
 func (c *Client) Session(ctx context.Context) {
-	c.reporter().Ended(ctx, c.run(ctx))
+	if err := c.run(ctx); !errors.Is(err, errLookAgain) {
+		c.reporter().Ended(ctx, err)
+	}
 }
 
 func (c *Client) reporter() report.Reporter {
-	return report.Reporter{Switch: c.config.Switch, Protocol: models.P4Runtime, Address: c.config.Peer.Address, Events: c.config.Events}
+	return report.Reporter{Switch: c.config.Switch, Protocol: models.P4Runtime, Peer: c.config.Peer, Events: c.config.Events}
 }
 
 func (c *Client) run(ctx context.Context) error {
@@ -87,7 +102,14 @@ func (c *Client) run(ctx context.Context) error {
 
 	// The pipeline is looked at before arbitration too: Weft must not depose the
 	// controller of a switch that it is going to leave alone.
-	if _, err := s.inspectPipeline(ctx); err != nil {
+	running, err := s.inspectPipeline(ctx)
+	if err != nil {
+		return err
+	}
+	if c.config.ReadOnly {
+		return s.observe(ctx, running)
+	}
+	if err := c.mayAct(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -116,43 +138,11 @@ func (c *Client) run(ctx context.Context) error {
 			return &report.Failure{State: models.SessionForeignPipeline, Cause: err.Error()}
 		}
 		decoder.Store(newCopyDecoder(c.config.Switch, info))
-		return s.maintain(ctx)
+		err = s.maintain(ctx)
+		awaitVerdict(ctx, err)
+		return err
 	})
 	return group.Wait()
-}
-
-// arbitrate bids with the time, because an id that a dying stream still holds
-// would end the new one.
-func (s *session) arbitrate(stream p4.P4Runtime_StreamChannelClient) error {
-	if !s.outbid {
-		s.election = &p4.Uint128{Low: max(uint64(time.Now().UnixNano()), s.election.GetLow()+1)}
-	}
-	s.outbid = false
-	// If the stream has ended, Recv says why.
-	_ = stream.Send(&p4.StreamMessageRequest{Update: &p4.StreamMessageRequest_Arbitration{
-		Arbitration: &p4.MasterArbitrationUpdate{DeviceId: s.config.DeviceID, ElectionId: s.election},
-	}})
-	for {
-		response, err := stream.Recv()
-		if status.Code(err) == codes.NotFound {
-			return s.wrongDevice(err)
-		} else if err != nil {
-			return err
-		}
-		if update := response.GetArbitration(); update != nil {
-			return s.checkPrimary(update)
-		}
-	}
-}
-
-func (s *session) checkPrimary(update *p4.MasterArbitrationUpdate) error {
-	code := codes.Code(update.GetStatus().GetCode())
-	if code == codes.OK {
-		return nil
-	}
-	s.outbid = code == codes.AlreadyExists
-	return &report.Failure{State: models.SessionNotPrimary, Cause: fmt.Sprintf(
-		"another controller is primary on P4Runtime device id %d, with a higher election id; stop it, and Weft takes over", s.config.DeviceID)}
 }
 
 func (s *session) wrongDevice(err error) error {

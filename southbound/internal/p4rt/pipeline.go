@@ -74,6 +74,9 @@ func (s *session) ensurePipeline(ctx context.Context) (*p4config.P4Info, error) 
 		}
 	}
 
+	if err := s.mayAct(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
 	_, err = s.api.SetForwardingPipelineConfig(ctx, &p4.SetForwardingPipelineConfigRequest{

@@ -35,30 +35,34 @@ func (s *session) maintain(ctx context.Context) error {
 	ticker := time.NewTicker(retryInterval)
 	defer ticker.Stop()
 	var last models.Written
-	for audited, due := time.Now(), true; ; {
+	for audited, due, fresh := time.Now(), true, true; ; {
 		if intent := s.intent.Load(); intent != nil && due {
-			written, err := s.reconcile(ctx, *intent)
+			written, err := s.reconcile(ctx, *intent, fresh)
 			if err != nil {
 				return err
 			}
-			written.Repaired = last.Revision == 0 || last.Revision == written.Revision || last.Failure != ""
+			written.Repaired = s.strayed || last.Revision == 0 || last.Revision == written.Revision || last.Failure != ""
 			if written.Updates > 0 || written.Revision != last.Revision || written.Failure != last.Failure {
 				reporter.Send(ctx, written)
 			}
-			last = written
+			last, s.strayed = written, false
 		}
 
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.wake:
-			due = true
+			due, fresh = true, false
 		case <-ticker.C:
+			// Whoever may no longer write gives up the stream too.
+			if err := s.mayAct(); err != nil {
+				return err
+			}
 			if due = last.Failure != "" || time.Since(audited) >= auditInterval; due {
 				if err := s.audit(ctx); err != nil {
 					return err
 				}
-				audited = time.Now()
+				audited, fresh = time.Now(), true
 			}
 			if dropped := (models.CopiesDropped{Switch: s.config.Switch, Malformed: s.malformed.Swap(0), Shed: s.shed.Swap(0)}); dropped.Malformed+dropped.Shed > 0 {
 				reporter.Send(ctx, dropped)
@@ -80,13 +84,22 @@ func (s *session) audit(ctx context.Context) error {
 
 func (s *session) readBack(ctx context.Context) error {
 	entities, err := s.read(ctx, s.schema.Queries())
+	if err != nil {
+		return err
+	}
+	before := s.have
 	s.have = s.schema.Read(entities)
-	return err
+	s.strayed = s.strayed || len(tables.Diff(s.have, before)) > 0
+	if before.Forwards() && !s.have.Forwards() {
+		s.reporter().Up(ctx, false)
+	}
+	return nil
 }
 
 // reconcile writes the difference. An update that the switch refuses holds up
-// only what depends on it. An error means that the session is over.
-func (s *session) reconcile(ctx context.Context, intent models.Forwarding) (models.Written, error) {
+// only what depends on it. Fresh says that the tables have just been read.
+// An error means that the session is over.
+func (s *session) reconcile(ctx context.Context, intent models.Forwarding, fresh bool) (models.Written, error) {
 	written := models.Written{Switch: s.config.Switch, Revision: intent.Revision}
 	var failures []string
 	want, err := s.schema.Render(intent, s.config.Mirroring)
@@ -94,9 +107,19 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding) (mode
 		failures = append(failures, err.Error())
 	}
 
-	for _, batch := range tables.Diff(s.have, want) {
-		batch = slices.DeleteFunc(batch, func(c tables.Change) bool { return !c.Safe(s.have, len(failures) > 0) })
-		for changes := range slices.Chunk(batch, maxBatch) {
+	batches := tables.Diff(s.have, want)
+	// The order of the changes is safe only if it starts from what is really there.
+	if !fresh && s.schema.Steers(batches) {
+		if err := s.readBack(ctx); err != nil {
+			return written, err
+		}
+		batches = tables.Diff(s.have, want)
+	}
+
+	progress := s.schema.Follow(s.have, want, len(failures) > 0)
+	for _, batch := range batches {
+		var refused []tables.Change
+		for changes := range slices.Chunk(progress.Safe(batch), maxBatch) {
 			var updates []*p4.Update
 			for _, change := range changes {
 				updates = append(updates, change.Update())
@@ -106,14 +129,16 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding) (mode
 				return written, err
 			}
 			for i, change := range changes {
-				if refusal, refused := refusals[i]; refused {
-					failures = append(failures, fmt.Sprintf("%s of %s: %s", change.Type, change.Key, refusal))
+				if refusal, failed := refusals[i]; failed {
+					failures = append(failures, fmt.Sprintf("%s of %s: %s", change.Type, change.Key, s.config.Peer.Password.Hide(refusal)))
+					refused = append(refused, change)
 				} else {
-					s.have.Apply(change)
+					progress.Made(change)
 					written.Updates++
 				}
 			}
 		}
+		progress.Refused(refused)
 	}
 	if len(failures) > 0 {
 		written.Failure = "write failed: " + failures[0]
@@ -127,6 +152,9 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding) (mode
 // write returns, by index, why updates were refused. A failed batch is UNKNOWN,
 // with a detail for every update or with none.
 func (s *session) write(ctx context.Context, updates []*p4.Update) (map[int]string, error) {
+	if err := s.mayAct(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := s.api.Write(ctx, &p4.WriteRequest{DeviceId: s.config.DeviceID, ElectionId: s.election, Updates: updates})

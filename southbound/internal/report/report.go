@@ -27,7 +27,7 @@ func (f *Failure) Error() string { return f.Cause }
 type Reporter struct {
 	Switch   string
 	Protocol models.Protocol
-	Address  string
+	Peer     socket.Peer
 	Events   chan<- models.Event
 }
 
@@ -48,7 +48,7 @@ func (r Reporter) Up(ctx context.Context, routing bool) {
 func (r Reporter) Ended(ctx context.Context, err error) {
 	if ctx.Err() == nil {
 		failure := r.explain(err)
-		r.Send(ctx, models.Session{Switch: r.Switch, Protocol: r.Protocol, State: failure.State, Cause: failure.Cause})
+		r.Send(ctx, models.Session{Switch: r.Switch, Protocol: r.Protocol, State: failure.State, Cause: r.Peer.Password.Hide(failure.Cause)})
 	}
 }
 
@@ -64,6 +64,13 @@ func (r Reporter) explain(err error) *Failure {
 	switch code := status.Code(err); {
 	case strings.Contains(cause, "x509:"):
 		advice = "check ca_file"
+		if strings.Contains(cause, "valid for") || strings.Contains(cause, "SANs") {
+			advice = "set server_name to a name in the switch's certificate"
+		}
+	case strings.Contains(cause, "remote error: tls:"):
+		advice = "check cert_file: the switch may want a client certificate, or another"
+	case code == codes.Unauthenticated || code == codes.PermissionDenied:
+		advice = "check username and the password, and what the switch lets that user do"
 	case strings.Contains(cause, "handshake"):
 		advice = "set plaintext: true if the switch has no TLS"
 	case errors.Is(err, io.EOF):
@@ -73,5 +80,5 @@ func (r Reporter) explain(err error) *Failure {
 	case code == codes.Unimplemented:
 		advice = fmt.Sprintf("check that %s is the address of a %s server", key, protocol)
 	}
-	return &Failure{State: state, Cause: fmt.Sprintf("%s at %s: %s; %s", protocol, r.Address, cause, advice)}
+	return &Failure{State: state, Cause: fmt.Sprintf("%s at %s: %s; %s", protocol, r.Peer.Address, cause, advice)}
 }

@@ -139,17 +139,6 @@ type Change struct {
 // Update returns the change as P4Runtime takes it.
 func (c Change) Update() *p4.Update { return &p4.Update{Type: c.Type, Entity: c.entry.entity} }
 
-// Safe reports whether the change may still be made after others have failed:
-// nothing may point at a group that is missing, and no group may go while
-// something might yet point at it.
-func (c Change) Safe(have Entries, failures bool) bool {
-	if c.Type == p4.Update_DELETE {
-		return !failures || c.entry.layer != layerShared
-	}
-	_, present := have[c.entry.needs]
-	return c.entry.needs == "" || present
-}
-
 // Apply records a change that the switch has made.
 func (e Entries) Apply(c Change) {
 	if c.Type == p4.Update_DELETE {

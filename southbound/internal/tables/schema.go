@@ -78,6 +78,11 @@ func (s *Schema) Queries() []*p4.Entity {
 	return queries
 }
 
+// ForwardsQuery returns the small read that Entries.Forwards needs.
+func (s *Schema) ForwardsQuery() []*p4.Entity {
+	return []*p4.Entity{tableEntity(&p4.TableEntry{TableId: s.tables[tableSettings].GetPreamble().GetId()})}
+}
+
 func tableEntity(entry *p4.TableEntry) *p4.Entity {
 	return &p4.Entity{Entity: &p4.Entity_TableEntry{TableEntry: entry}}
 }

@@ -88,7 +88,7 @@ func drawForwarding(t *rapid.T) models.Forwarding {
 }
 
 // In whatever order a switch takes a batch, and whatever it refuses, no entry is
-// left pointing at a group that is not there.
+// left pointing at a group that is not there, and no step of steering is left out.
 func TestNothingEverDangles(t *testing.T) {
 	schema := ownSchema(t)
 	rapid.Check(t, func(t *rapid.T) {
@@ -98,20 +98,26 @@ func TestNothingEverDangles(t *testing.T) {
 			t.Fatal(err)
 		}
 		failed, refusing := false, rapid.Bool().Draw(t, "refusing")
+		progress, halted := schema.Follow(have, want, false), false
 		for _, batch := range Diff(have, want) {
-			batch = slices.DeleteFunc(batch, func(c Change) bool { return !c.Safe(have, failed) })
-			for _, change := range rapid.Permutation(batch).Draw(t, "order") {
+			var refused []Change
+			for _, change := range rapid.Permutation(progress.Safe(batch)).Draw(t, "order") {
+				if halted && schema.Steers([][]Change{{change}}) {
+					t.Fatalf("%v of %s goes past a step that failed", change.Type, change.Key)
+				}
 				if refusing && rapid.IntRange(0, 4).Draw(t, "luck") == 0 {
-					failed = true
+					failed, refused = true, append(refused, change)
 					continue
 				}
-				have.Apply(change)
+				progress.Made(change)
 				for key, entry := range have {
 					if _, present := have[entry.needs]; entry.needs != "" && !present {
 						t.Fatalf("after %v of %s, %s points at nothing", change.Type, change.Key, key)
 					}
 				}
 			}
+			progress.Refused(refused)
+			halted = halted || schema.Steers([][]Change{refused})
 		}
 		if left := Diff(have, want); !failed && len(left) > 0 {
 			t.Fatalf("still to do: %v", left)

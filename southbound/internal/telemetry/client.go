@@ -33,7 +33,7 @@ type Client struct {
 
 // Session runs one subscription to its end, and reports why it ended.
 func (c *Client) Session(ctx context.Context) {
-	reporter := report.Reporter{Switch: c.Switch, Protocol: models.GNMI, Address: c.Peer.Address, Events: c.Events}
+	reporter := report.Reporter{Switch: c.Switch, Protocol: models.GNMI, Peer: c.Peer, Events: c.Events}
 	reporter.Ended(ctx, c.run(ctx, reporter))
 }
 
@@ -66,7 +66,7 @@ func mayBeRefusal(err error, synced bool) bool {
 	switch status.Code(err) {
 	case codes.InvalidArgument, codes.NotFound, codes.Unimplemented:
 		return true
-	case codes.Unavailable:
+	case codes.Unavailable, codes.Unauthenticated:
 		return false
 	default:
 		return !synced

@@ -1,0 +1,192 @@
+package config
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+)
+
+const (
+	// maxCPUPort is the highest that the pipeline's 9 bits hold; 511 drops.
+	maxCPUPort  = 510
+	maxSwitches = 16384
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// A Switch is one entry of "switches". It says where a password is, and never holds one.
+type Switch struct {
+	Name            string
+	GNMI, P4Runtime string
+	DeviceID        uint64
+	CPUPort         models.PortNumber
+	ReplacePipeline bool
+	Prefixes        []netip.Prefix
+
+	Plaintext     bool
+	CA, Cert, Key File
+	ServerName    string
+
+	Username     string
+	PasswordFile File
+	PasswordEnv  string
+	// passwordEnvAt is where the file names PasswordEnv.
+	passwordEnvAt string
+}
+
+func (r *reader) switches(v value) {
+	entries := v.list()
+	if len(entries) == 0 || len(entries) > maxSwitches {
+		v.fail("list from 1 to %d switches", maxSwitches)
+		return
+	}
+	for _, entry := range entries {
+		r.config.Switches = append(r.config.Switches, r.oneSwitch(entry))
+	}
+}
+
+func (r *reader) oneSwitch(v value) Switch {
+	s := Switch{DeviceID: 1, CPUPort: 255}
+	v.mapping(keys{
+		"name":             func(v value) { s.Name = r.nodeName(v) },
+		"gnmi":             func(v value) { s.GNMI = r.address(v) },
+		"p4runtime":        func(v value) { s.P4Runtime = r.address(v) },
+		"device_id":        func(v value) { s.DeviceID = v.integer(0, math.MaxUint64) },
+		"cpu_port":         func(v value) { s.CPUPort = models.PortNumber(v.integer(1, maxCPUPort)) },
+		"plaintext":        func(v value) { s.Plaintext = v.boolean() },
+		"ca_file":          func(v value) { s.CA = r.named(v) },
+		"cert_file":        func(v value) { s.Cert = r.named(v) },
+		"key_file":         func(v value) { s.Key = r.named(v) },
+		"server_name":      func(v value) { s.ServerName = v.text() },
+		"username":         func(v value) { s.Username = parsed(v, parseUsername) },
+		"password_file":    func(v value) { s.PasswordFile = r.named(v) },
+		"password_env":     func(v value) { s.PasswordEnv, s.passwordEnvAt = variable(v), v.place() },
+		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
+		"prefixes": func(v value) {
+			for _, entry := range v.list() {
+				s.Prefixes = append(s.Prefixes, r.prefix(entry))
+			}
+		},
+	}, "name", "gnmi", "p4runtime")
+	s.checkCredentials(v)
+	if s.P4Runtime != "" {
+		claim(v, r.devices, device{s.P4Runtime, s.DeviceID}, "this p4runtime address and device_id")
+	}
+	return s
+}
+
+func parseUsername(text string) (string, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", fmt.Errorf("%q is not printable ASCII, which is all that gRPC's headers carry", text)
+	}
+	return text, nil
+}
+
+// variable does not quote a wrong name, which may be the password itself.
+func variable(v value) string {
+	name := v.text()
+	if name != "" && !variableName.MatchString(name) {
+		v.fail("this is not the name of an environment variable, such as LEAF_PASSWORD")
+	}
+	return name
+}
+
+func (s Switch) checkCredentials(v value) {
+	paired(v, s.Cert, s.Key)
+	if s.Plaintext && s.CA.Path+s.Cert.Path+s.ServerName != "" {
+		v.fail("ca_file, cert_file and server_name have no use with plaintext: true; remove them or it")
+	}
+	if s.PasswordFile.Path != "" && s.PasswordEnv != "" {
+		v.fail("give password_file or password_env, not both")
+	}
+	if s.Username == "" && s.PasswordFile.Path+s.PasswordEnv != "" {
+		v.fail("a password needs a username")
+	}
+}
+
+// Credentials are what a switch's files and variables held at one time.
+type Credentials struct {
+	// TLS is nil for plaintext, and Password if there is none.
+	TLS      *tls.Config
+	Username string
+	Password socket.Secret
+	Stamp    Stamp
+}
+
+// A Stamp stands for all that the connections to a switch depend on: its settings, but for
+// Prefixes, and the contents of its credentials. While that is equal, a reload need not reconnect.
+type Stamp struct{ sum [sha256.Size]byte }
+
+// Credentials reads the files and the variable that the switch names.
+func (s Switch) Credentials() (Credentials, error) {
+	// The stamp is taken first. A file that changes meanwhile then counts as changed at the next reload.
+	stamp := sha256.New()
+	fmt.Fprintf(stamp, "%q %d %d %t %t", []string{s.Name, s.GNMI, s.P4Runtime, s.ServerName, s.Username}, s.DeviceID, s.CPUPort, s.ReplacePipeline, s.Plaintext)
+	for _, file := range []File{s.CA, s.Cert, s.Key} {
+		var data []byte
+		var err error
+		if file.Path != "" {
+			if data, err = file.Read(); err != nil {
+				return Credentials{}, err
+			}
+		}
+		fmt.Fprintf(stamp, " %x", sha256.Sum256(data))
+	}
+
+	c := Credentials{Username: s.Username}
+	var err error
+	if c.TLS, err = s.TLS(); err != nil {
+		return Credentials{}, err
+	}
+	if c.Password, err = s.password(); err != nil {
+		return Credentials{}, err
+	}
+	if c.Password != nil {
+		fmt.Fprint(stamp, c.Password())
+	}
+	stamp.Sum(c.Stamp.sum[:0])
+	return c, nil
+}
+
+func (s Switch) password() (secret socket.Secret, err error) {
+	switch {
+	case s.PasswordFile.Path != "":
+		secret, err = socket.ReadSecret(s.PasswordFile.Path)
+		err = s.PasswordFile.Blame(err)
+	case s.PasswordEnv != "":
+		if secret, err = socket.ParseSecret(os.Getenv(s.PasswordEnv)); err != nil {
+			err = fmt.Errorf("%s: the environment variable that it names %w", s.passwordEnvAt, err)
+		}
+	}
+	return secret, err
+}
+
+// TLS returns how to secure the connections to the switch, or nil for plaintext.
+// To connect, use Credentials, which has the password too.
+func (s Switch) TLS() (config *tls.Config, err error) {
+	if s.Plaintext {
+		return nil, nil //nolint:nilnil // nil is how plaintext is said
+	}
+	config = &tls.Config{MinVersion: tls.VersionTLS12, ServerName: s.ServerName}
+	if s.CA.Path != "" {
+		if config.RootCAs, err = s.CA.Authorities(); err != nil {
+			return nil, err
+		}
+	}
+	if s.Cert.Path != "" {
+		pair, err := s.Cert.KeyPair(s.Key)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
