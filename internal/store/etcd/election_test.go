@@ -1,0 +1,154 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/weft-sdn/weft/internal/etcdtest"
+)
+
+func TestOneOfManyIsElectedAndTermsRise(t *testing.T) {
+	c := dial(t, sharedOptions(t))
+	var last uint64
+	for range 5 {
+		won := make(chan *Lease, 4)
+		var rivals sync.WaitGroup
+		for i := range cap(won) {
+			rivals.Go(func() {
+				if lease, _, err := c.Claim(t.Context(), Candidate{Name: fmt.Sprint(i), API: "api"}); err != nil {
+					t.Error(err)
+				} else if lease != nil {
+					won <- lease
+				}
+			})
+		}
+		if rivals.Wait(); len(won) != 1 {
+			t.Fatalf("%d were elected", len(won))
+		}
+		lease := <-won
+		if other, leader, err := c.Claim(t.Context(), Candidate{}); other != nil || leader.API != "api" || err != nil || lease.Term <= last || !lease.Leading() {
+			t.Fatalf("term %d after %d; a standby got %v, %v, %v", lease.Term, last, other, leader, err)
+		}
+		last = lease.Term
+		if lease.Resign(t.Context()); lease.Leading() {
+			t.Error("it leads after resigning")
+		}
+	}
+}
+
+func TestAWinThatTimedOutIsAWin(t *testing.T) {
+	c, sent := dial(t, sharedOptions(t)), 0
+	c.etcd.KV = interceptor{c.etcd.KV, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+		response, err := send()
+		if sent++; sent == 2 {
+			return nil, context.DeadlineExceeded
+		}
+		return response, err
+	}}
+	lease, _, err := c.Claim(t.Context(), Candidate{})
+	if must(t, err); lease == nil || lease.Commit(t.Context(), many(1, "x")) != nil {
+		t.Error("it does not lead")
+	}
+}
+
+func TestAPausedLeaderKnowsFirstAndCannotWrite(t *testing.T) {
+	o := sharedOptions(t)
+	rival := dial(t, o)
+	o.Lease = time.Second
+	paused := elect(t, dial(t, o), "paused")
+	until := paused.until
+	next := elect(t, rival, "next")
+	if time.Now().Before(until) || paused.Leading() || next.Term <= paused.Term {
+		t.Errorf("term %d still counts on leading until %v, beside term %d", paused.Term, until, next.Term)
+	}
+	if err := paused.Keep(t.Context()); !errors.Is(err, ErrDeposed) {
+		t.Errorf("on waking: %v", err)
+	}
+
+	// With a clock that stood still too, it is etcd that refuses.
+	for _, items := range []int{1, 2 * maxPartItems} {
+		asleep := &Lease{client: paused.client, id: paused.id, lost: make(chan struct{}), until: time.Now().Add(time.Hour), settled: true}
+		if err := asleep.Commit(t.Context(), many(items, "stale")); !errors.Is(err, ErrDeposed) || asleep.Leading() || len(list(t, next)) > 0 {
+			t.Errorf("a commit of %d: %v", items, err)
+		}
+	}
+}
+
+func TestALeaderWhoseKeyIsDeletedStepsDown(t *testing.T) {
+	c := dial(t, sharedOptions(t))
+	lease := elect(t, c, "a")
+	_, err := c.etcd.Delete(t.Context(), c.prefix+leaderKey)
+	must(t, err)
+	if err := lease.Keep(t.Context()); !errors.Is(err, ErrDeposed) || !strings.Contains(err.Error(), notHeld) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestKeysOfOthersAreLeftAlone(t *testing.T) {
+	for _, key := range []string{leaderKey, dataPrefix + "term"} {
+		c := dial(t, sharedOptions(t))
+		_, err := c.etcd.Put(t.Context(), c.prefix+key, "theirs")
+		must(t, err)
+		if _, _, err := c.Claim(t.Context(), Candidate{}); err == nil || !strings.Contains(err.Error(), "etcd.prefix") || errors.Is(err, ErrUnavailable) {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
+func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
+	cluster, o := ownCluster(t, quick)
+	c := dial(t, o)
+	lease := elect(t, c, "a")
+	commit := func(value string) {
+		t.Helper()
+		for range etcdtest.Members { // requests go to each member in turn
+			must(t, lease.Commit(t.Context(), many(1, value)))
+		}
+	}
+
+	status, err := c.etcd.Status(t.Context(), cluster.Endpoints[0])
+	must(t, err)
+	members, err := c.etcd.MemberList(t.Context())
+	must(t, err)
+	first := 0 // etcd's own leader, whose loss is the worst
+	for _, member := range members.Members {
+		if member.ID == status.Leader {
+			_, err := fmt.Sscanf(member.Name, "m%d", &first)
+			must(t, err)
+		}
+	}
+	must(t, cluster.Pause(first, true))
+	commit("one hangs")
+	cluster.Kill(first)
+	commit("one is dead")
+	before := lease.until
+	if lease.renew(t.Context()); !lease.Leading() || !lease.until.After(before) {
+		t.Fatal("two members did not renew the lease")
+	}
+	lease.Resign(t.Context())
+
+	o.Lease = time.Second
+	lease = elect(t, dial(t, o), "b")
+	second := (first + 1) % etcdtest.Members
+	cluster.Kill(second)
+	if err := lease.Keep(t.Context()); !errors.Is(err, ErrDeposed) || !errors.Is(lease.Commit(t.Context(), many(1, "no quorum")), ErrDeposed) {
+		t.Errorf("with no quorum: %v", err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if other, _, err := c.Claim(ctx, Candidate{}); other != nil || !errors.Is(err, ErrUnavailable) {
+		t.Errorf("a claim with no quorum: %v", err)
+	}
+
+	must(t, cluster.Revive(second))
+	if next := elect(t, c, "c"); next.Term <= lease.Term || !same(list(t, next), many(1, "one is dead")) {
+		t.Errorf("term %d after %d holds %q", next.Term, lease.Term, list(t, next))
+	}
+}

@@ -1,0 +1,73 @@
+package etcd
+
+import (
+	"context"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/weft-sdn/weft/internal/etcdtest"
+)
+
+// quick has etcd elect its own leader in a fifth of its usual time, and grant leases of a second.
+var quick = etcdtest.Options{Flags: []string{"--heartbeat-interval=20", "--election-timeout=200"}}
+
+var shared = sync.OnceValues(func() (*etcdtest.Cluster, error) { return etcdtest.Start(context.Background(), quick) })
+
+func TestMain(m *testing.M) {
+	status := m.Run()
+	if started {
+		cluster, _ := shared()
+		_ = cluster.Close()
+	}
+	os.Exit(status)
+}
+
+var started bool
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// sharedOptions give a test a prefix of its own. The lease outlasts any stall of the machine.
+func sharedOptions(t *testing.T) Options {
+	t.Helper()
+	cluster, err := shared()
+	etcdtest.Check(t, err)
+	started = true
+	return Options{Endpoints: cluster.Endpoints, Prefix: t.TempDir() + "/", Lease: time.Minute}
+}
+
+func ownCluster(t *testing.T, options etcdtest.Options) (*etcdtest.Cluster, Options) {
+	t.Helper()
+	cluster, err := etcdtest.Start(t.Context(), options)
+	etcdtest.Check(t, err)
+	t.Cleanup(func() { must(t, cluster.Close()) })
+	return cluster, Options{Endpoints: cluster.Endpoints, Prefix: "/weft/", Lease: time.Minute}
+}
+
+func dial(t *testing.T, o Options) *Client {
+	t.Helper()
+	c, err := Dial(t.Context(), o)
+	must(t, err)
+	t.Cleanup(c.Close)
+	return c
+}
+
+// elect waits for the leadership, and does not keep it.
+func elect(t *testing.T, c *Client, name string) *Lease {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		lease, leader, err := c.Claim(t.Context(), Candidate{Name: name, API: name + ":1", Agents: name + ":2"})
+		if lease != nil {
+			return lease
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("%s was not elected: %v, %v", name, leader, err)
+		}
+	}
+}
