@@ -15,7 +15,7 @@ func Weft() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run the controller:", []*cobra.Command{serveCommand()}},
+		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
 			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
 			weightsCommand(), eventsCommand(),

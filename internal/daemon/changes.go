@@ -22,7 +22,7 @@ func checkFixed(old, next config.Config) error {
 		why     string
 	}{
 		{"store", old.Store != next.Store, opened},
-		{"etcd", !reflect.DeepEqual(old.Etcd, next.Etcd), opened},
+		{"etcd", !old.Etcd.Equal(next.Etcd), opened},
 		{"listen.api", old.API != next.API, opened},
 		{"listen.agents", old.Agents != next.Agents, opened},
 		{"probes.port", old.Probes.Port != next.Probes.Port, held},
@@ -43,9 +43,9 @@ func differences(old, next setup) []string {
 		changed("mode", old.Policy.Mode, next.Policy.Mode),
 		changed("guard.capacity_floor", old.CapacityFloor, next.CapacityFloor),
 		changed("guard.max_drains", old.Policy.MaxDrains, next.Policy.MaxDrains),
-		changed("guard.max_changes", old.Policy.MaxChanges, next.Policy.MaxChanges),
+		changed("guard.max_changes_per_minute", old.Policy.MaxChanges, next.Policy.MaxChanges),
 		changed("guard.hold_down", old.Policy.HoldDown, next.Policy.HoldDown),
-		changed("guard.silence", old.Policy.Silence, next.Policy.Silence),
+		changed("guard.freeze_on_silence", old.Policy.Silence, next.Policy.Silence),
 		changed("retention", old.Policy.Retention, next.Policy.Retention),
 		changed("probes.rate", old.Rate, next.Rate),
 		changed("probes.burst", old.Burst, next.Burst),
@@ -85,7 +85,7 @@ func switchDifferences(old, next setup) (changes []string) {
 			changes = append(changes, fmt.Sprintf("switch %s added", sw.Name))
 			continue
 		}
-		if !sameTarget(old.dials[sw.Name].target, next.dials[sw.Name].target) {
+		if old.dials[sw.Name].stamp != next.dials[sw.Name].stamp {
 			changes = append(changes, fmt.Sprintf("switch %s dialled again", sw.Name))
 		}
 		if !slices.Equal(was.Prefixes, sw.Prefixes) {

@@ -51,6 +51,8 @@ type daemon struct {
 	mu     sync.Mutex
 	setup  setup
 	tenure *tenure
+	// changeStore ends whatever runs on the present store.
+	changeStore context.CancelFunc
 }
 
 // Run is the controller, until ctx ends.
@@ -60,7 +62,14 @@ func (o Options) Run(ctx context.Context) (err error) {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.alone(ctx) })
+	group.Go(func() error {
+		for ctx.Err() == nil {
+			if err := d.onStore(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	group.Go(func() error {
 		for {
 			select {
@@ -74,9 +83,29 @@ func (o Options) Run(ctx context.Context) (err error) {
 	return group.Wait()
 }
 
+// onStore runs until ctx ends, or a reload calls for the other store.
+func (d *daemon) onStore(ctx context.Context) error {
+	onThis, cancel := context.WithCancel(ctx)
+	defer cancel()
+	run := d.alone
+	d.mu.Lock()
+	if d.changeStore = cancel; UsesEtcd(d.setup.Config) {
+		run = d.inCluster
+	}
+	d.mu.Unlock()
+	err := run(onThis)
+	if err != nil && onThis.Err() != nil && ctx.Err() == nil {
+		d.Log.Error("leaving the store", "cause", err)
+		return nil
+	}
+	return err
+}
+
+func fileStore(cfg config.Config) string { return "store " + cfg.Store }
+
 // alone serves from the embedded store.
 func (d *daemon) alone(ctx context.Context) error {
-	seat := seat{backend: d.Backend, store: "store " + d.Config.Store}
+	seat := seat{backend: d.Backend, store: fileStore(d.Config)}
 	if seat.backend == nil {
 		file, err := store.OpenBolt(d.Config.Store)
 		if err != nil {

@@ -8,33 +8,49 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/store"
 	"github.com/weft-sdn/weft/models"
 )
 
 // hangupActor asks for the reloads that come by signal, whose sender is not known.
 const hangupActor = "SIGHUP"
 
+// replyTime lets the answer to a reload leave, where that ends the server which gives it.
+const replyTime = 250 * time.Millisecond
+
 // reload changes all or nothing. If nothing, its error is a *models.Refusal.
-func (d *daemon) reload(_ context.Context, actor string) ([]string, error) {
+func (d *daemon) reload(ctx context.Context, actor string) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	entry := models.AuditEntry{Time: time.Now(), Actor: actor, Action: "reload", Subject: "the config"}
-	next, err := d.reread()
+	next, err := d.reread(ctx)
 	if err != nil {
 		entry.Refused = strings.ReplaceAll(err.Error(), "\n", "; ")
 		d.report(entry, "the new config was refused, and the old one goes on: "+entry.Refused, nil)
 		return nil, &models.Refusal{Ground: models.GroundInvalid, Text: "the new config was refused, and the old one goes on:\n" + err.Error()}
 	}
-	changes := differences(d.setup, next)
+	changes, sameStore := differences(d.setup, next), UsesEtcd(d.setup.Config) == UsesEtcd(next.Config)
 	d.setup = next
 	summary := summarise(changes)
 	entry.Subject += ": " + summary
-	d.report(entry, fmt.Sprintf("%s reloaded the config: %s", actor, summary), &next)
+	text := fmt.Sprintf("%s reloaded the config: %s", actor, summary)
+	if sameStore {
+		d.report(entry, text, &next)
+		return changes, nil
+	}
+	d.report(entry, text, nil)
+	if t := d.tenure; t != nil {
+		t.retire()
+		d.tenure = nil
+	}
+	if d.changeStore != nil {
+		time.AfterFunc(replyTime, d.changeStore)
+	}
 	return changes, nil
 }
 
 // reread does all of a reload that can fail.
-func (d *daemon) reread() (setup, error) {
+func (d *daemon) reread(ctx context.Context) (setup, error) {
 	if d.Reread == nil {
 		return setup{}, errors.New("this controller was not started from a config file")
 	}
@@ -44,6 +60,11 @@ func (d *daemon) reread() (setup, error) {
 	}
 	if err := checkFixed(d.setup.Config, cfg); err != nil {
 		return setup{}, err
+	}
+	if UsesEtcd(d.setup.Config) && !UsesEtcd(cfg) {
+		if err := store.CheckFile(ctx, cfg.Store); err != nil {
+			return setup{}, fmt.Errorf("an observer keeps its records in the embedded %s: %w", fileStore(cfg), err)
+		}
 	}
 	return prepare(cfg)
 }

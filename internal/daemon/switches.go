@@ -2,8 +2,7 @@ package daemon
 
 import (
 	"context"
-	"crypto/tls"
-	"reflect"
+	"errors"
 
 	"github.com/weft-sdn/weft/internal/config"
 	"github.com/weft-sdn/weft/models"
@@ -18,50 +17,36 @@ type setup struct {
 
 // A dial is all that a switch's client is made from, and cannot change in it.
 type dial struct {
-	target     southbound.Target
+	target southbound.Target
+	// stamp stands for the target.
+	stamp      config.Stamp
 	mirrorRate models.Rate
 	readOnly   bool
 }
 
 func prepare(cfg config.Config) (setup, error) {
+	if UsesEtcd(cfg) {
+		_, unnamed := candidate(cfg)
+		if _, _, err := cfg.Etcd.Credentials(); err != nil || unnamed != nil {
+			return setup{}, errors.Join(unnamed, err)
+		}
+	}
 	s := setup{Config: cfg, dials: map[string]dial{}}
 	for _, sw := range cfg.Switches {
-		secure, err := sw.TLS()
+		login, err := sw.Credentials()
 		if err != nil {
 			return setup{}, err
 		}
-		s.dials[sw.Name] = dial{mirrorRate: cfg.MirrorRate, readOnly: s.observes(), target: southbound.Target{
-			Name: sw.Name, GNMI: sw.GNMI, P4Runtime: sw.P4Runtime, TLS: secure,
+		s.dials[sw.Name] = dial{stamp: login.Stamp, mirrorRate: cfg.MirrorRate, readOnly: cfg.Policy.Mode == models.ModeObserve, target: southbound.Target{
+			Name: sw.Name, GNMI: sw.GNMI, P4Runtime: sw.P4Runtime, TLS: login.TLS, Username: login.Username, Password: login.Password,
 			DeviceID: sw.DeviceID, CPUPort: sw.CPUPort, ReplacePipeline: sw.ReplacePipeline,
 		}}
 	}
 	return s, nil
 }
 
-func (s setup) observes() bool { return s.Policy.Mode == models.ModeObserve }
-
 func (d dial) equal(e dial) bool {
-	return sameTarget(d.target, e.target) && d.mirrorRate == e.mirrorRate && d.readOnly == e.readOnly
-}
-
-func sameTarget(a, b southbound.Target) bool {
-	same := sameTLS(a.TLS, b.TLS)
-	a.TLS, b.TLS = nil, nil
-	return same && reflect.DeepEqual(a, b)
-}
-
-// sameTLS compares what the files held, since a renewal keeps their names.
-func sameTLS(a, b *tls.Config) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	chains := func(c *tls.Config) (chains [][][]byte) {
-		for _, certificate := range c.Certificates {
-			chains = append(chains, certificate.Certificate)
-		}
-		return chains
-	}
-	return a.RootCAs.Equal(b.RootCAs) && a.ServerName == b.ServerName && a.InsecureSkipVerify == b.InsecureSkipVerify && reflect.DeepEqual(chains(a), chains(b))
+	return d.stamp == e.stamp && d.mirrorRate == e.mirrorRate && d.readOnly == e.readOnly
 }
 
 // switches are the clients of a tenure.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,6 +30,10 @@ type seat struct {
 	backend store.Backend
 	// store names the backend in errors.
 	store string
+	// leader is the controller's name, and held says whether it still leads. They are
+	// zero where there was no election.
+	leader string
+	held   func() bool
 }
 
 // A tenure is one spell of running the fabric, from reading the store to the last flush.
@@ -36,12 +41,13 @@ type tenure struct {
 	seat
 	// life ends with the tenure. An order is stored under it, whether or not its
 	// caller still waits.
-	life   context.Context
-	log    *slog.Logger
-	events chan models.Event
-	copies chan models.Copy
-	hub    *hostprobe.Hub
-	api    *northbound.Server
+	life    context.Context
+	retired atomic.Bool
+	log     *slog.Logger
+	events  chan models.Event
+	copies  chan models.Copy
+	hub     *hostprobe.Hub
+	api     *northbound.Server
 
 	// mu is held for a step and the storing of its effects, so the API shows
 	// nothing that a crash could take back.
@@ -68,13 +74,15 @@ func (d *daemon) serve(ctx context.Context, seat seat) error {
 		events: make(chan models.Event, eventQueue), copies: make(chan models.Copy, copyQueue),
 	}
 	t.hub = hostprobe.NewHub(d.Config.Probes, t.events)
-	t.api = northbound.NewServer(northbound.Source{
-		Read: t.read, Problems: t.problems, Do: t.do, Audit: t.audit, Past: contents.News, Reload: d.reload, Backup: t.backup,
-	})
+	source := northbound.Source{Read: t.read, Problems: t.problems, Do: t.do, Audit: t.audit, Past: contents.News, Reload: d.reload, Backup: t.backup}
+	if seat.leader != "" {
+		source.Leader, source.Term = seat.leader, contents.Term
+	}
+	t.api = northbound.NewServer(source)
 	t.switches = switches{clients: map[string]*switchClient{}, common: southbound.Config{
 		Probes: d.Config.Probes, Term: contents.Term, Leading: t.leading, Events: t.events, Copies: t.copies, Network: d.Network,
 	}}
-	if err := d.install(ctx, group, t, contents.Memory); err != nil {
+	if err := d.install(ctx, group, t, contents); err != nil {
 		return err
 	}
 	group.Go(func() error {
@@ -98,13 +106,13 @@ func (d *daemon) serve(ctx context.Context, seat seat) error {
 
 // install starts a tenure under the config of the moment. No switch is dialled by a
 // controller that cannot listen.
-func (d *daemon) install(ctx context.Context, group *errgroup.Group, t *tenure, memory models.Memory) error {
+func (d *daemon) install(ctx context.Context, group *errgroup.Group, t *tenure, contents store.Contents) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cfg := d.setup.Config
-	t.core, t.retention = controller.New(CoreConfig(cfg), memory, time.Now()), cfg.Policy.Retention
+	t.core, t.retention = controller.New(CoreConfig(cfg), contents.Memory, time.Now()), cfg.Policy.Retention
 	err := d.listen(ctx, group,
 		func(l net.Listener) error { return t.api.Serve(ctx, l) },
 		func(l net.Listener) error { return t.hub.Serve(ctx, l) })
@@ -112,9 +120,24 @@ func (d *daemon) install(ctx context.Context, group *errgroup.Group, t *tenure, 
 		return err
 	}
 	d.Log.Info("serving", "api", cfg.API, "agents", cfg.Agents, "switches", len(cfg.Switches), "mode", cfg.Policy.Mode, "from", t.store)
+	if UsesEtcd(cfg) != (t.leader != "") {
+		return nil // a reload has just called for the other store
+	}
 	t.switches.follow(ctx, d.setup)
 	d.tenure = t
+	if t.leader != "" {
+		term := fmt.Sprintf("term %d", contents.Term)
+		t.carryOut(controller.Effects{
+			News:  notice(fmt.Sprintf("%s leads, in %s", t.leader, term)),
+			Audit: []models.AuditEntry{{Time: time.Now(), Actor: models.Weft, Action: "lead", Subject: t.leader + ", " + term}},
+		}, true)
+	}
 	return nil
 }
 
-func (t *tenure) leading() bool { return t.life.Err() == nil }
+// retire has a tenure that is about to end write to no switch and take no order.
+func (t *tenure) retire() { t.retired.Store(true) }
+
+func (t *tenure) leading() bool {
+	return t.life.Err() == nil && !t.retired.Load() && (t.held == nil || t.held())
+}

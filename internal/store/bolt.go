@@ -69,6 +69,16 @@ func OpenBolt(path string) (*Bolt, error) {
 	return nil, err
 }
 
+// CheckFile says why a controller could not start on the file, which it may create.
+func CheckFile(ctx context.Context, path string) error {
+	b, err := OpenBolt(path)
+	if err != nil {
+		return err
+	}
+	_, _, err = Open(ctx, b)
+	return errors.Join(err, b.Close())
+}
+
 // guarded turns into an error the panic or fault with which bbolt meets a
 // damaged page.
 func guarded(use func() error) (err error) {
