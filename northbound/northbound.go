@@ -35,7 +35,7 @@ type Source struct {
 	Problems func() []string
 
 	// Do carries out an order, and returns once that is stored. An error that is no
-	// *models.Refusal says that it was carried out, and may not have been stored.
+	// *models.Refusal, nor a standby's, says that it was carried out, and may not have been stored.
 	Do func(context.Context, models.Order) (models.Outcome, error)
 	// Audit returns the trail, oldest first. The caller must not change it.
 	Audit func() []models.AuditEntry

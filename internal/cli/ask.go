@@ -23,10 +23,12 @@ const askTimeout = 30 * time.Second
 
 // An asker is one run of a command that talks to the controller.
 type asker struct {
-	api  *client.Client
-	args []string
-	out  io.Writer
-	json bool
+	api *client.Client
+	// where is the controller, for errors.
+	where string
+	args  []string
+	out   io.Writer
+	json  bool
 }
 
 // asking gives a command the flags that find the controller, and connects it.
@@ -40,6 +42,7 @@ func asking(c *cobra.Command, ask func(context.Context, asker) error) *cobra.Com
 	if c.Args == nil {
 		c.Args = cobra.NoArgs
 	}
+	c.Args = cobra.MatchAll(noneEmpty, c.Args)
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
 		if address == "" {
 			cfg, err := config.Load(path)
@@ -54,13 +57,13 @@ func asking(c *cobra.Command, ask func(context.Context, asker) error) *cobra.Com
 			return fmt.Errorf("--api: %w", err)
 		}
 		defer a.api.Close()
-		a.args, a.out = args, c.OutOrStdout()
-		return inWords(ask(c.Context(), a), address)
+		a.where, a.args, a.out = address, args, c.OutOrStdout()
+		return a.inWords(ask(c.Context(), a))
 	}
 	return c
 }
 
-func inWords(err error, address string) error {
+func (a asker) inWords(err error) error {
 	if _, fromAPI := status.FromError(err); err == nil || !fromAPI {
 		return err
 	}
@@ -68,9 +71,9 @@ func inWords(err error, address string) error {
 	case codes.Canceled:
 		return context.Canceled
 	case codes.Unavailable, codes.DeadlineExceeded:
-		return fmt.Errorf("no answer from the controller at %s (%s); is weft serve running?", address, socket.Cause(err))
+		return fmt.Errorf("no answer from the controller at %s (%s); is weft serve running?", a.where, socket.Cause(err))
 	case codes.Unimplemented:
-		return fmt.Errorf("%s does not serve this part of Weft's API; is it the controller's listen.api address?", address)
+		return fmt.Errorf("%s does not serve this part of Weft's API; is it the controller's listen.api address?", a.where)
 	default:
 		return errors.New(socket.Cause(err))
 	}
@@ -82,20 +85,35 @@ func showing[M proto.Message](c *cobra.Command, fetch func(context.Context, aske
 		ctx, cancel := context.WithTimeout(ctx, askTimeout)
 		defer cancel()
 		answer, err := fetch(ctx, a)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case a.json:
-			return printProto(a.out, answer, true)
 		}
-		p := &page{out: a.out}
-		forPeople(p, answer)
-		return p.err
+		p := a.page()
+		if !a.json {
+			forPeople(p, answer)
+		}
+		return a.finish(p, answer)
 	})
 }
 
+// page returns one that prints nothing, if JSON is wanted.
+func (a asker) page() *page {
+	if a.json {
+		return &page{out: io.Discard}
+	}
+	return &page{out: a.out}
+}
+
+// finish ends a page, or prints the answer in its place if JSON is wanted.
+func (a asker) finish(p *page, answer proto.Message) error {
+	if a.json {
+		return printProto(a.out, answer, true)
+	}
+	return p.err
+}
+
 func statusCommand() *cobra.Command {
-	return showing(&cobra.Command{Use: "status", Short: "Show the connections to switches and agents, and what is wrong with them"},
+	return showing(&cobra.Command{Use: "status", Short: "Show the mode, the connections to switches and agents, and what is wrong"},
 		func(ctx context.Context, a asker) (*weftv1.GetStatusResponse, error) { return a.api.Status(ctx) }, (*page).status)
 }
 
@@ -122,38 +140,11 @@ func optional(args []string) string {
 func weightsCommand() *cobra.Command {
 	request := &weftv1.ListWeightsRequest{}
 	c := &cobra.Command{Use: "weights [SWITCH]", Short: "Show how switches split the traffic to each leaf", Args: cobra.MaximumNArgs(1)}
-	c.Flags().StringVar(&request.Destination, "to", "", "only the weights towards this `leaf`")
+	parsedFlag(c, &request.Destination, parseWord, "to", "only the weights towards this `leaf`")
 	c.Flags().BoolVar(&request.SteeredOnly, "steered", false, "only the weights that differ from an equal split")
 	return showing(c, func(ctx context.Context, a asker) (*weftv1.ListWeightsResponse, error) {
 		request.Switch = optional(a.args)
 		weights, err := a.api.Weights(ctx, request)
 		return &weftv1.ListWeightsResponse{Weights: weights}, err
 	}, func(p *page, answer *weftv1.ListWeightsResponse) { p.weights(answer.GetWeights()) })
-}
-
-func eventsCommand() *cobra.Command {
-	c := &cobra.Command{Use: "events", Short: "Follow what the controller notices and does, until interrupted"}
-	return asking(c, func(ctx context.Context, a asker) error {
-		events, err := a.api.Watch(ctx)
-		if err != nil {
-			return err
-		}
-		p := &page{out: a.out}
-		for event, err := range events {
-			switch {
-			case ctx.Err() != nil:
-				return nil
-			case err != nil:
-				return err
-			case a.json:
-				p.err = printProto(a.out, event, false)
-			default:
-				p.line("%s  %s", clock(event.GetTime()), event.GetText())
-			}
-			if p.err != nil {
-				break
-			}
-		}
-		return p.err
-	})
 }

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
@@ -60,53 +62,63 @@ func (p *page) incidents(incidents []*weftv1.Incident, includesClosed bool) {
 		p.line("No open incidents.")
 		return
 	}
-	rows := [][]string{{"ID", "KIND", "PLACE", "LOSS", "OPENED", "ACTION"}}
+	rows := [][]string{{"ID", "KIND", "PLACE", "LOSS", "OPENED", "KEY", "ACK", "TICKET", "ACTION"}}
 	for _, i := range incidents {
 		action := i.GetAction()
 		if i.GetClosed() != nil {
 			action = "closed: " + action
 		}
-		rows = append(rows, []string{number(i.GetId()), i.GetKind(), i.GetPlace(), percent(i.GetLoss()), date(i.GetOpened()), action})
+		rows = append(rows, []string{
+			number(i.GetId()), i.GetKind(), i.GetPlace(), percent(i.GetLoss()), date(i.GetOpened()), i.GetKey(), i.GetAcknowledgedBy(), i.GetTicket(),
+			strings.Join(append([]string{action}, standingOf(i)...), "; "),
+		})
 	}
 	p.table(rows)
 }
 
 func (p *page) incident(i *weftv1.Incident) {
-	var rows [][]string
-	// add leaves out what is empty, and labels only the first of several lines.
-	add := func(label string, lines ...string) {
-		for _, line := range lines {
-			if line != "" {
-				rows, label = append(rows, []string{label, line}), " "
-			}
-		}
-	}
-	add("Incident", number(i.GetId())+", "+i.GetKind())
-	add("Place", i.GetPlace())
+	var f form
+	f.add("Incident", number(i.GetId())+", "+i.GetKind())
+	f.add("Key", i.GetKey())
+	f.add("Place", i.GetPlace())
 	var flows, history []string
 	for _, flow := range i.GetFlows() {
 		flows = append(flows, fmt.Sprintf("UDP %s -> %s", flow.GetSource(), flow.GetDestination()))
 	}
-	add("Flows", flows...)
-	if i.GetBegan() != nil {
-		add("Began", date(i.GetBegan()))
+	f.add("Flows", flows...)
+	f.add("Began", date(i.GetBegan()))
+	f.add("Opened", date(i.GetOpened()))
+	f.add("Closed", date(i.GetClosed()))
+	f.add("Loss", lossOf(i))
+	f.add("Confidence", confidenceOf(i))
+	f.add("Hosts", i.GetTestimony().GetHosts())
+	f.add("Copies", i.GetTestimony().GetCopies())
+	f.add("Counters", i.GetTestimony().GetCounters())
+	f.add("Action", i.GetAction())
+	f.add("Standing", standingOf(i)...)
+	if i.GetAcknowledged() != nil {
+		f.add("Acknowledged", date(i.GetAcknowledged())+", by "+i.GetAcknowledgedBy())
 	}
-	add("Opened", date(i.GetOpened()))
-	if i.GetClosed() != nil {
-		add("Closed", date(i.GetClosed()))
-	}
-	add("Loss", lossOf(i))
-	add("Confidence", confidenceOf(i))
-	add("Hosts", i.GetTestimony().GetHosts())
-	add("Copies", i.GetTestimony().GetCopies())
-	add("Counters", i.GetTestimony().GetCounters())
-	add("Action", i.GetAction())
-	add("Next step", i.GetNextStep())
+	f.add("Ticket", i.GetTicket())
+	f.add("Next step", i.GetNextStep())
 	for _, entry := range i.GetHistory() {
 		history = append(history, clock(entry.GetTime())+"  "+entry.GetText())
 	}
-	add("History", history...)
-	p.table(rows)
+	f.add("History", history...)
+	p.table(f)
+}
+
+func standingOf(i *weftv1.Incident) (notes []string) {
+	if i.GetOnProbation() {
+		notes = append(notes, "on probation")
+	}
+	if i.GetRelapses() > 0 {
+		notes = append(notes, names.Count(i.GetRelapses(), "relapse", "relapses"))
+	}
+	if i.GetWindow() != 0 {
+		notes = append(notes, "silenced by window "+number(i.GetWindow()))
+	}
+	return notes
 }
 
 func lossOf(i *weftv1.Incident) string {

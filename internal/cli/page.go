@@ -6,8 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -52,6 +55,18 @@ func (p *page) table(rows [][]string) {
 	}
 }
 
+// A form is a table of labels and values.
+type form [][]string
+
+// add leaves out what is empty, and labels only the first of several lines.
+func (f *form) add(label string, lines ...string) {
+	for _, line := range lines {
+		if line != "" {
+			*f, label = append(*f, []string{label, line}), " "
+		}
+	}
+}
+
 // printProto prints a message with the API's own field names, and with zeros
 // and empty lists, so that a program need not know the defaults.
 func printProto(out io.Writer, message proto.Message, indented bool) error {
@@ -65,5 +80,19 @@ func printProto(out io.Writer, message proto.Message, indented bool) error {
 	if indented {
 		encoder.SetIndent("", "  ")
 	}
-	return encoder.Encode(json.RawMessage(data))
+	return encoder.Encode(json.RawMessage(escapeUnprintable(data)))
+}
+
+// escapeUnprintable escapes what JSON allows in a string and a terminal may obey.
+func escapeUnprintable(data []byte) (escaped []byte) {
+	for _, r := range string(data) {
+		if r < ' ' || strconv.IsPrint(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
 }

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
@@ -25,7 +26,24 @@ func number[N uint32 | uint64](n N) string { return strconv.FormatUint(uint64(n)
 
 func clock(t *timestamppb.Timestamp) string { return t.AsTime().Local().Format("15:04:05.000") }
 
-func date(t *timestamppb.Timestamp) string { return t.AsTime().Local().Format(time.DateTime) }
+func date(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Local().Format(time.DateTime)
+}
+
+func idOrNone(id uint64) string { return strings.TrimPrefix(number(id), "0") }
+
+// some lists the first of many names, of which more have been left out already.
+func some(all []string, more int) string {
+	const shown = 12
+	text := strings.Join(all[:min(shown, len(all))], ", ")
+	if more += max(0, len(all)-shown); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
 
 func yesNo(yes bool) string {
 	if yes {
@@ -47,10 +65,19 @@ func (p *page) status(s *weftv1.GetStatusResponse) {
 	state := fmt.Sprintf("%d of %d switches are up to date.", current, len(s.GetSwitches()))
 	if s.GetDiscovering() {
 		state = "Discovering the fabric; no routes are written yet."
+	} else if s.GetMode() == string(models.ModeObserve) {
+		state = "Observing; nothing is written to switches."
 	} else if !s.GetConverged() && reached > 0 {
 		state = "Writing to switches."
 	}
 	p.line("%s %d lanes, %d with a known path.", state, s.GetLanes(), s.GetLocatedLanes())
+	p.line("Mode %s, with %s and %s.", s.GetMode(), names.Count(s.GetPendingPlans(), "pending plan", "pending plans"), names.Count(s.GetHolds(), "hold", "holds"))
+	if s.GetFreeze() != nil {
+		p.freeze(s.GetFreeze())
+	}
+	if s.GetLeader() != "" {
+		p.line("The leader is %s, in term %d.", s.GetLeader(), s.GetTerm())
+	}
 	problems := slices.Concat(p.switchStatus(s.GetSwitches()), p.agentStatus(s.GetAgents()), s.GetProblems())
 	if len(problems) > 0 {
 		p.gap()

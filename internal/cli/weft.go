@@ -18,8 +18,11 @@ func Weft() *cobra.Command {
 		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
 			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
-			weightsCommand(), eventsCommand(),
+			weightsCommand(), eventsCommand(), auditCommand(),
 		}},
+		{"Decide what it may change:", []*cobra.Command{plansCommand(), approveCommand(), rejectCommand(), rollbackCommand(), freezeCommand(), unfreezeCommand()}},
+		{"Work on the fabric:", []*cobra.Command{drainCommand(), undrainCommand(), holdsCommand(), ackCommand(), maintenanceCommand()}},
+		{"Look after it:", []*cobra.Command{reloadCommand(), backupCommand()}},
 		{"Use measurements of your own:", []*cobra.Command{locateCommand()}},
 		{"Try it without a network:", []*cobra.Command{demoCommand(), labCommand()}},
 	} {

@@ -38,14 +38,15 @@ func Brief(text string) string {
 	return strings.ToValidUTF8(text[:maxTextBytes], "") + "..."
 }
 
-// Failure turns the error of an order, if any, into that of its call.
+// Failure turns the error of an order, if any, into that of its call. A
+// socket.NotLeader stays as it is.
 func Failure(err error) error {
-	if err == nil {
-		return nil
+	if _, deposed := socket.LeaderIn(err); err == nil || deposed {
+		return err
 	}
 	refusal, refused := errors.AsType[*models.Refusal](err)
 	if !refused {
-		return detailed(codes.Internal, "the order was carried out, but may not have been stored, so a restart could forget it: "+err.Error(), NotStored)
+		return detailed(codes.Internal, "the order was carried out, and may not be stored: "+err.Error(), NotStored)
 	}
 	if len(refusal.CutOff) == 0 {
 		return detailed(codeOf(refusal.Ground), refusal.Text, string(refusal.Ground))

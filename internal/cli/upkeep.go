@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+func reloadCommand() *cobra.Command {
+	c := &cobra.Command{Use: "reload", Short: "Have the controller read its config again; a bad one leaves the old one running"}
+	return showing(c, func(ctx context.Context, a asker) (*weftv1.ReloadResponse, error) {
+		changes, err := a.api.Reload(ctx)
+		return &weftv1.ReloadResponse{Changes: changes}, err
+	}, func(p *page, answer *weftv1.ReloadResponse) {
+		if len(answer.GetChanges()) == 0 {
+			p.line("Reloaded; nothing has changed.")
+			return
+		}
+		p.line("Reloaded:")
+		for _, change := range answer.GetChanges() {
+			p.line("  %s", change)
+		}
+	})
+}
+
+func backupCommand() *cobra.Command {
+	c := &cobra.Command{Use: "backup FILE", Short: "Write the running controller's whole store to a new file", Args: cobra.ExactArgs(1)}
+	return asking(c, func(ctx context.Context, a asker) error {
+		result := struct {
+			File  string `json:"file"`
+			Bytes int64  `json:"bytes"`
+		}{File: a.args[0]}
+		if err := writeNew(result.File, func(to io.Writer) (err error) {
+			result.Bytes, err = a.api.Backup(ctx, to)
+			return a.inWords(err)
+		}); err != nil {
+			return err
+		}
+		if a.json {
+			return json.NewEncoder(a.out).Encode(result)
+		}
+		p := a.page()
+		p.line("Wrote %d bytes to %s.", result.Bytes, result.File)
+		return p.err
+	})
+}
+
+// writeNew makes a file that only its owner can read. The name appears when the file
+// is whole and on the disk, and never in place of another.
+func writeNew(path string, write func(io.Writer) error) error {
+	exists := fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+	if _, err := os.Lstat(path); err == nil {
+		return exists
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return fmt.Errorf("%s was not written: %w", path, err)
+	}
+	defer folder.Close()
+	draft, err := os.CreateTemp(folder.Name(), ".weft-partial-*")
+	if err != nil {
+		return fmt.Errorf("%s was not written: %w", path, err)
+	}
+	defer os.Remove(draft.Name())
+	if err = errors.Join(write(draft), draft.Sync(), draft.Close()); err == nil {
+		err = os.Link(draft.Name(), path) // unlike a rename, it fails if the name is taken
+	}
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return exists
+	case err != nil:
+		return fmt.Errorf("%s was not written: %w", path, err)
+	}
+	return folder.Sync()
+}
