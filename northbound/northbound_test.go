@@ -1,12 +1,9 @@
 package northbound_test
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -39,7 +36,7 @@ func twoLeaves() *controller.Core {
 	}
 	for n := range cables {
 		link := models.Link{From: models.Port{Node: "a", Name: fmt.Sprint(n)}, To: models.Port{Node: "b", Name: fmt.Sprint(n)}}
-		memory.Incidents = append(memory.Incidents, models.Incident{ID: uint64(n + 1), Kind: models.KindLoss, Link: link, Loss: 0.01})
+		memory.Incidents = append(memory.Incidents, models.Incident{ID: uint64(n + 1), Key: fmt.Sprint("key-", n+1), Kind: models.KindLoss, Link: link, Loss: 0.01})
 	}
 	memory.Incidents[0].Closed = time.Unix(1, 0)
 	core := controller.New(config, memory, time.Unix(2, 0))
@@ -47,28 +44,16 @@ func twoLeaves() *controller.Core {
 	return core
 }
 
-func serve(t *testing.T) (*northbound.Server, *client.Client, *grpc.ClientConn) {
-	t.Helper()
-	core, network := twoLeaves(), &socket.Memory{}
-	var mu sync.Mutex
-	server := northbound.NewServer(northbound.Source{Read: func(read func(*controller.Core)) {
-		mu.Lock()
-		defer mu.Unlock()
-		read(core)
-	}})
-	listener, _ := network.Listen(t.Context(), "api:1")
-	go func() { _ = server.Serve(t.Context(), listener) }()
-	api, err := client.New("api:1", grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return network.Dial(ctx, address) }))
-	if err != nil {
-		t.Fatal(err)
-	}
-	conn, _ := socket.Peer{Network: network, Address: "api:1"}.Client()
-	t.Cleanup(func() { _, _ = api.Close(), conn.Close() })
-	return server, api, conn
+func serve(t *testing.T) (*client.Client, *grpc.ClientConn) {
+	r := &rig{T: t}
+	r.run("a:1", northbound.Source{})
+	conn, _ := socket.Peer{Network: &r.network, Address: "a:1"}.Client()
+	t.Cleanup(func() { _ = conn.Close() })
+	return r.client("a:1"), conn
 }
 
 func TestPagesJoinUp(t *testing.T) {
-	_, api, _ := serve(t)
+	api, _ := serve(t)
 	for _, size := range []uint32{0, 1, 3, cables, 1 << 31} {
 		links, _ := api.Links(t.Context(), &weftv1.ListLinksRequest{PageSize: size})
 		open, _ := api.Incidents(t.Context(), &weftv1.ListIncidentsRequest{PageSize: size})
@@ -83,7 +68,7 @@ func TestPagesJoinUp(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	_, api, conn := serve(t)
+	api, conn := serve(t)
 	_, noNode := api.Links(t.Context(), &weftv1.ListLinksRequest{Node: "c"})
 	_, noLeaf := api.Weights(t.Context(), &weftv1.ListWeightsRequest{Destination: "c"})
 	_, noIncident := api.Incident(t.Context(), 99)
@@ -96,7 +81,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestHealthAndReflection(t *testing.T) {
-	_, _, conn := serve(t)
+	_, conn := serve(t)
 	const service = "weft.v1.WeftService"
 	health, err := grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: service})
 	if err != nil || health.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
