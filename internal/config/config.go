@@ -32,6 +32,9 @@ type Config struct {
 	Store       string
 	Etcd        Etcd
 	API, Agents string
+	// Insecure lets other machines reach a listener that Access does not secure.
+	Insecure bool
+	Access   Access
 
 	Probes                  models.ProbeSettings
 	Rate, Burst, MirrorRate models.Rate

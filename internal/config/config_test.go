@@ -55,7 +55,7 @@ func TestEveryKey(t *testing.T) {
 	merged.Name, merged.DeviceID, merged.ReplacePipeline = "no", 0, true
 	merged.Prefixes = []netip.Prefix{netip.MustParsePrefix("10.1.0.0/24"), netip.MustParsePrefix("fd00:1::/64")}
 	want := Config{
-		Store: "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601",
+		Store: "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601", Insecure: true,
 		Probes: models.ProbeSettings{Port: 4000, DSCP: 24, MirrorMask: 2, Timeout: 250 * time.Millisecond},
 		Cables: []models.Link{{From: models.Port{Node: "007", Name: "Ethernet1/2:1"}, To: models.Port{Node: "gpu1", Name: "rail0"}}},
 		Rate:   50, LinkBurst: 700, Large: 1400, PathsOnly: true, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
@@ -107,7 +107,10 @@ func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 		minimal + "  - {name: leaf1}":                           "w.yaml:6: switches[1].name: the name leaf1 is already on line 3",
 		minimal + "  - {name: b, gnmi: b}":                      `w.yaml:6: switches[1].gnmi: "b" is not an address`,
 		minimal + "  - {name: \"\\e[2J\"}":                      `w.yaml:6: switches[1].name: "\x1b[2J" holds`,
-		minimal + "listen: {api: ':9600'}":                      "w.yaml:6: listen.api: other machines can reach :9600",
+		minimal + "access:":                                     "w.yaml:6: access: this secures nothing",
+		minimal + "access: {ca_file: a}":                        "only over TLS",
+		minimal + "access: {tokens_file: a, revoked: [1f]}":     "no use without ca_file",
+		minimal + "access: {revoked: [alice]}":                  `access.revoked[0]: "alice" is not a serial number`,
 		minimal + "probes: {timeout: 100}":                      `w.yaml:6: probes.timeout: "100" is not a time`,
 		minimal + "probes: {dscp: 27}":                          "w.yaml:6: probes: dscp 27 already has the mirror bit",
 		minimal + "guard: {capacity_floor: 0.5}":                `w.yaml:6: guard.capacity_floor: "0.5" is not a percentage`,

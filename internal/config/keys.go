@@ -63,6 +63,7 @@ func (r *reader) root(v value) {
 		"store":     func(v value) { c.Store = v.text() },
 		"etcd":      r.etcd,
 		"listen":    r.listen,
+		"access":    r.access,
 		"probes":    r.probes,
 		"guard":     r.guard,
 		"retention": func(v value) { c.Policy.Retention = parsed(v, parseRetention) },
@@ -86,28 +87,6 @@ func (r *reader) address(v value) string {
 		}
 		return address, socket.Check(address)
 	})
-}
-
-func (r *reader) listen(v value) {
-	c := &r.config
-	var exposed []value
-	listener := func(address *string) func(value) {
-		return func(v value) {
-			if *address = r.address(v); *address != "" && !socket.IsLocal(*address) {
-				exposed = append(exposed, v)
-			}
-		}
-	}
-	var insecure bool
-	v.mapping(keys{"api": listener(&c.API), "agents": listener(&c.Agents), "insecure": func(v value) { insecure = v.boolean() }})
-	for _, v := range exposed {
-		if !insecure {
-			v.fail("other machines can reach %s, and Weft's listeners have no TLS or authentication; set listen.insecure: true to accept that", v.text())
-		}
-	}
-	if c.API == c.Agents && c.API != "" {
-		v.fail("api and agents are both %s; give each its own address", c.API)
-	}
 }
 
 func (r *reader) probes(v value) {

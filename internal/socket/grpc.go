@@ -60,10 +60,29 @@ func (p Peer) Client(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 func Serve(ctx context.Context, server *grpc.Server, listener net.Listener) error {
 	defer server.Stop()
 	defer context.AfterFunc(ctx, server.Stop)()
-	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := server.Serve(cutting{Listener: listener, ctx: ctx}); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil
+}
+
+// HandshakeTimeout is how long a controller gives a new connection to introduce itself.
+const HandshakeTimeout = 10 * time.Second
+
+// cutting closes young connections when ctx ends. A server that is stopped waits for their
+// handshakes, so one silent peer would hold up a standby that has been elected.
+type cutting struct {
+	net.Listener
+	ctx context.Context
+}
+
+func (l cutting) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		spare := context.AfterFunc(l.ctx, func() { _ = conn.Close() })
+		time.AfterFunc(HandshakeTimeout, func() { spare() })
+	}
+	return conn, err
 }
 
 // Cause returns what went wrong in a gRPC call, without the layers of wrapping

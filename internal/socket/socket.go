@@ -52,6 +52,30 @@ func Check(address string) error {
 	return nil
 }
 
+// CheckAll checks a list of addresses, and returns them without the spaces around them.
+func CheckAll(addresses []string) (trimmed []string, err error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("no address is given; write host:port or unix:/path")
+	}
+	for _, address := range addresses {
+		address = strings.TrimSpace(address)
+		if err := Check(address); err != nil {
+			return nil, err
+		}
+		trimmed = append(trimmed, address)
+	}
+	return trimmed, nil
+}
+
+// FromHere returns where this machine reaches its own listener, which may be on all addresses.
+func FromHere(address string) string {
+	host, port, err := net.SplitHostPort(address)
+	if ip, _ := netip.ParseAddr(host); err == nil && (host == "" || ip.IsUnspecified()) {
+		return "localhost:" + port
+	}
+	return address
+}
+
 // IsLocal reports whether only this machine can reach the address.
 func IsLocal(address string) bool {
 	if strings.HasPrefix(address, unixScheme) {

@@ -1,0 +1,141 @@
+// Package access decides who may call the controller, and how much. It also makes the
+// certificates and tokens that callers show, and the connections that show them.
+package access
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/internal/config"
+	"github.com/weft-sdn/weft/internal/socket"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	// maxStreams bounds one connection. It lies above a caller's own limit, because
+	// gRPC makes a client wait at this one instead of refusing it.
+	maxStreams = 256
+	// maxIdle is how long a connection to the API may go without a call.
+	maxIdle = 5 * time.Minute
+)
+
+// A Gate guards both of a controller's listeners. It outlives the servers that it is given to.
+type Gate struct {
+	// insecure is the flag, and the addresses are those that were first listened on.
+	insecure                  bool
+	apiAddress, agentsAddress string
+	api, agents               *door
+	rules                     atomic.Pointer[rules]
+
+	mu sync.Mutex
+	// streams has a channel for each open stream, which tells it that the rules have changed.
+	streams map[chan<- struct{}]bool
+}
+
+// NewGate reads the files of a config's access section. Unless insecure, or listen.insecure,
+// says otherwise, it refuses a listener that other machines could use unchecked.
+func NewGate(cfg config.Config, insecure bool) (*Gate, error) {
+	g := &Gate{insecure: insecure, apiAddress: cfg.API, agentsAddress: cfg.Agents, streams: map[chan<- struct{}]bool{}}
+	g.api = &door{gate: g, permit: mayAsk, usage: newUsage(apiLimits)}
+	g.agents = &door{gate: g, permit: mayAttach, usage: newUsage(agentLimits)}
+	commit, err := g.Prepare(cfg)
+	if err != nil {
+		return nil, err
+	}
+	commit()
+	return g, nil
+}
+
+// Prepare reads a new config's files and changes nothing. Commit then puts them in force at
+// once, and ends the streams of callers that they no longer let in.
+func (g *Gate) Prepare(cfg config.Config) (commit func(), err error) {
+	next, err := readRules(cfg.Access)
+	if err == nil && !g.insecure && !cfg.Insecure {
+		err = errors.Join(next.checkReach("listen.api", g.apiAddress), next.checkReach("listen.agents", g.agentsAddress))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		g.rules.Store(next)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		for stream := range g.streams {
+			select {
+			case stream <- struct{}{}:
+			default:
+			}
+		}
+	}, nil
+}
+
+// API returns the options of a server on listen.api.
+func (g *Gate) API() []grpc.ServerOption {
+	return append(g.api.options(), grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle, Time: time.Minute}))
+}
+
+// Agents returns the options of a server on listen.agents.
+func (g *Gate) Agents() []grpc.ServerOption { return g.agents.options() }
+
+// Actor names a call's caller for the audit trail. One that did not have to prove a name is
+// "unix:" and its user, "local", or "anonymous@" and its address.
+func Actor(ctx context.Context) string {
+	switch c := callOf(ctx); {
+	case c == nil:
+		return "unknown"
+	case c.Name != "":
+		return c.Name
+	default:
+		return c.origin
+	}
+}
+
+// watch ends a stream as soon as its credential would no longer open it.
+func (g *Gate) watch(ctx context.Context, c *call, end context.CancelCauseFunc) {
+	changed := make(chan struct{}, 1)
+	g.mu.Lock()
+	g.streams[changed] = true
+	g.mu.Unlock()
+	defer func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.streams, changed)
+	}()
+	for {
+		current, err := g.rules.Load().identify(c.proof, time.Now())
+		if err == nil && current.Holder != c.Holder {
+			err = errors.New("the controller's access settings have changed; connect again")
+		}
+		if err != nil {
+			end(status.Error(codes.Unauthenticated, err.Error()))
+			return
+		}
+		var expiry <-chan time.Time
+		if !current.until.IsZero() {
+			// Timers do not follow a clock that is set, so it looks again now and then.
+			expiry = time.After(min(time.Until(current.until), time.Minute))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-expiry:
+		}
+	}
+}
+
+func (d *door) options() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.Creds(handshake{door: d}), grpc.ConnectionTimeout(socket.HandshakeTimeout),
+		grpc.InTapHandle(d.admit), grpc.ChainStreamInterceptor(d.escort),
+		grpc.MaxRecvMsgSize(d.usage.messageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxStreams),
+	}
+}

@@ -1,0 +1,32 @@
+// Package login gives weft and weft-agent the same flags for checking the controller and
+// proving themselves to it.
+package login
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weft-sdn/weft/internal/access"
+)
+
+// Flags adds the flags to a command. Each starts at the value of its environment variable.
+func Flags(c *cobra.Command) *access.Client {
+	client := &access.Client{}
+	for _, flag := range []struct {
+		value       *string
+		name, usage string
+	}{
+		{&client.CA, "ca", "use TLS, and verify the controller against this PEM `file`, or with \"system\" as this machine does"},
+		{&client.Cert, "cert", "prove who you are with this PEM certificate `file`"},
+		{&client.Key, "key", "the certificate's key `file`"},
+		{&client.TokenFile, "token-file", "prove who you are with the token in this `file`"},
+		{&client.ServerName, "server-name", "the `name` in the controller's certificate, if that is not its address"},
+	} {
+		variable := "WEFT_" + strings.ToUpper(strings.ReplaceAll(flag.name, "-", "_"))
+		c.Flags().StringVar(flag.value, flag.name, "", flag.usage+" ($"+variable+")")
+		*flag.value = os.Getenv(variable)
+	}
+	return client
+}
