@@ -18,6 +18,9 @@ type agentState struct {
 	// host may have an incident.
 	watched, troubled bool
 	stalled           bool
+	voice             voice
+	// registration is the last that was accepted.
+	registration models.Registration
 }
 
 // forgivePause keeps a controller that was itself held up from blaming the agents.
@@ -41,17 +44,17 @@ func (c *Core) onRegistration(registration models.Registration) {
 	if err != nil {
 		if cause := "refused: " + err.Error(); cause != agent.Cause {
 			agent.Connected, agent.Cause = false, cause
-			c.announce(models.NewsAgent, fmt.Sprintf("%s: agent %s", host.Name, cause))
+			c.announceOf(host.Name, models.NewsAgent, fmt.Sprintf("%s: agent %s", host.Name, cause))
 		}
 		c.refused[host.Name] = registration
 		return
 	}
 	delete(c.refused, host.Name)
-	agent.Connected, agent.Cause, agent.heard = true, "", c.now
+	agent.Connected, agent.Cause, agent.heard, agent.registration = true, "", c.now, registration
 	for _, node := range changed {
 		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
 	}
-	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, names.Count(len(host.NICs), "NIC", "NICs")))
+	c.announceOf(host.Name, models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, names.Count(len(host.NICs), "NIC", "NICs")))
 	c.rediscover()
 }
 
@@ -65,7 +68,7 @@ func (c *Core) onDeparture(departure models.Departure) {
 	node, _ := c.graph.Node(departure.Host)
 	c.graph.Depart(node)
 	c.lanes.Drop(node)
-	c.announce(models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
+	c.announceOf(departure.Host, models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
 	c.rediscover()
 
 	// It may have held an address that another agent is waiting for.

@@ -91,6 +91,14 @@ type Core struct {
 	incidents incidents
 	rollout   rollout
 
+	ledger   ledger
+	freeze   freeze
+	plans    shelf[models.Plan]
+	holds    holds
+	windows  shelf[models.Window]
+	receipts shelf[models.Receipt]
+	memory   memory
+
 	now     time.Time
 	effects Effects
 }
@@ -101,7 +109,8 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	const unlimited = 1e9
 	lanes := evidence.New(evidence.Config{
 		Port: config.Probes.Port, Timeout: config.Probes.Timeout, Large: config.Large, PathsOnly: config.PathsOnly,
-		Rate: config.Rate, Burst: config.Burst, BurstShare: config.BurstShare,
+		Passive: config.Policy.Mode == models.ModeObserve,
+		Rate:    config.Rate, Burst: config.Burst, BurstShare: config.BurstShare,
 		LinkBurst: cmp.Or(config.LinkBurst, unlimited), MirrorRate: cmp.Or(config.MirrorRate, unlimited),
 	}, g, now)
 	c := &Core{
@@ -111,6 +120,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 		refused:  map[string]models.Registration{},
 		ports:    ports{down: map[fabric.LinkID]bool{}, falls: map[fabric.LinkID][]time.Time{}},
 		rollout:  rollout{awaited: map[fabric.NodeID]uint64{}},
+		ledger:   ledger{entries: entries{}},
 	}
 	for _, sw := range config.Switches {
 		g.AddSwitch(sw.Name, sw.Prefixes)
@@ -120,27 +130,44 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	for _, host := range config.Hosts {
 		g.Declare(host)
 	}
+	c.recallRecords(memory)
 	c.recall(memory)
 	c.recallIncidents(memory.Incidents)
+	c.recallLedger(memory.Steering)
 	return c
 }
 
 // Step takes in what happened since the last step, and decides what to do.
 func (c *Core) Step(now time.Time, events []models.Event) Effects {
-	c.forgivePause(now.Sub(c.now))
-	c.now = now
+	c.advance(now)
 	for _, event := range events {
 		c.apply(event)
 	}
+	c.settle()
+	return c.takeEffects()
+}
+
+func (c *Core) advance(now time.Time) {
+	c.forgivePause(now.Sub(c.now))
+	c.now = now
+}
+
+// settle draws the consequences of all that has been taken in.
+func (c *Core) settle() {
 	c.discover()
-	if !c.discovery.first {
+	if !c.discovery.unready() {
 		c.diagnose()
 		c.steer()
 		c.probe()
 		c.write()
 		c.saveSwitches()
-		c.history.Save(&c.effects.Save, now)
+		c.history.Save(&c.effects.Save, c.now)
 	}
+	c.expire()
+	c.saveSteering()
+}
+
+func (c *Core) takeEffects() Effects {
 	effects := c.effects
 	c.effects = Effects{}
 	return effects
@@ -170,5 +197,10 @@ func (c *Core) apply(event models.Event) {
 }
 
 func (c *Core) announce(kind models.NewsKind, text string) {
-	c.effects.News = append(c.effects.News, models.News{Time: c.now, Kind: kind, Text: text})
+	c.tell(models.News{Kind: kind, Text: text})
+}
+
+func (c *Core) tell(news models.News) {
+	news.Time = c.now
+	c.effects.News = append(c.effects.News, news)
 }

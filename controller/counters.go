@@ -17,30 +17,7 @@ const (
 
 	// A verdict of probes yields to discards that are counted within secondThoughts.
 	secondThoughts = 3 * time.Second
-
-	// A link whose corruption probes cannot see gets traffic again after firstRest,
-	// and each relapse doubles that, up to longestRest.
-	firstRest   = 30 * time.Second
-	longestRest = 24 * time.Hour
-
-	// Its probation ends after traffic that would have had probationErrors, or after
-	// idleProbation with too little traffic to tell.
-	probationErrors = 7
-	minProbation    = 5 * time.Second
-	idleProbation   = time.Hour
 )
-
-// probation is the state of a link that only its counters can clear, which takes traffic.
-type probation struct {
-	// since is zero unless the link is back in use. packets is its count at that time.
-	since    time.Time
-	packets  uint64
-	relapses int
-}
-
-func (p probation) serving() bool { return !p.since.IsZero() }
-
-func (p probation) rest() time.Duration { return min(firstRest<<min(p.relapses, 20), longestRest) }
 
 func (c *Core) onCounters(event models.PortCounters) {
 	link := c.graph.Find(event.Port)
@@ -91,7 +68,7 @@ func (c *Core) reviewCounters() {
 		switch {
 		case i == nil:
 			c.openFinding(f)
-		case i.Kind == f.Kind && !i.probation.serving():
+		case i.Kind == f.Kind && !i.onTrialByTraffic():
 			if i.lastSign = f.Last; f.Packets >= 2*max(1, i.Probed) {
 				measure(&i.Incident, f.Lost, f.Packets)
 				i.Testimony.Counters = c.testimonyOfCounters(f).Counters
@@ -153,30 +130,4 @@ func (c *Core) blameErrors(i *incident) bool {
 	record.Kind, record.Testimony.Counters = models.KindCorruption, c.testimonyOfCounters(f).Counters
 	c.open(record, i, "it is corruption: "+record.Testimony.Counters)
 	return true
-}
-
-// reviewProbation follows a link whose corruption is too rare for probes. Drained,
-// it carries nothing that could show a repair, so it is given traffic and watched.
-func (c *Core) reviewProbation(i *incident, probesClean bool) {
-	p, t := &i.probation, i.trials[0]
-	totals, _ := c.book.Totals(c.graph.Reverse(i.link))
-	if !p.serving() {
-		if probesClean && c.now.Sub(t.since) >= p.rest() || !i.Drained && i.Action != "" && c.now.Sub(t.since) >= minProbation {
-			c.book.Forget(i.link)
-			p.since, p.packets, t.Resting = c.now, totals.InPackets, true
-			c.reconsider(false)
-		}
-		return
-	}
-
-	errors, served := c.book.Errors(i.link), c.now.Sub(p.since)
-	packets := totals.InPackets - min(p.packets, totals.InPackets)
-	switch expected := float64(packets) * float64(i.Loss); {
-	case errors.Samples > 1 && float64(errors.Lost) > expected/probationErrors:
-		*p, t.Resting = probation{relapses: p.relapses + 1}, false
-		t.restart(c.now)
-		c.reconsider(false)
-	case served >= minProbation && expected >= probationErrors*float64(1+errors.Lost) || served >= idleProbation:
-		c.close(i, fmt.Sprintf("back in service after %d frames with %d FCS errors", packets, errors.Lost))
-	}
 }

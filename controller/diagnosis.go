@@ -105,6 +105,9 @@ func (c *Core) troubled() []bool {
 }
 
 func (c *Core) weigh(outcome *evidence.Outcome) {
+	if len(c.holds.proofs) > 0 {
+		c.prove(outcome)
+	}
 	track := c.lanes.Track(outcome, c.locator)
 	for _, loss := range outcome.Lost {
 		for _, link := range outcome.Links {
@@ -148,6 +151,10 @@ func (c *Core) diagnose() {
 		c.reviewHosts()
 		c.reviewCabling()
 		c.closeUnresolved()
+		c.reviewSilence()
+		c.reviewWindows()
+		c.reviewHolds()
+		c.reviewDrains()
 	}
 	c.reviewTrials()
 }

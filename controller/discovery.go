@@ -20,12 +20,18 @@ const (
 	// to hear from every switch and agent before it writes. It outlasts an agent's
 	// longest pause between attempts.
 	firstDiscovery = 5 * time.Second
+
+	// wakingTime is the longest that one with stored cabling waits to hear what has
+	// happened to the switches while it was away.
+	wakingTime = time.Second
 )
 
 type discovery struct {
 	// first is set until the controller knows enough cabling to write. What it
 	// does not know by then it would take out of the switches.
-	first   bool
+	first bool
+	// waking is set until it knows which ports are down and which switches are empty.
+	waking  bool
 	started time.Time
 	// gone names the switches that the store has and the config no longer does.
 	gone []string
@@ -34,13 +40,16 @@ type discovery struct {
 	renumbered []fabric.LinkID
 	strangers  int
 	problems   []string
-	// announced is set once the present cabling has been in the news.
-	announced bool
+	// announced is set once the present cabling has been in the news, and unplanned
+	// while its routes have no plan on record.
+	announced, unplanned bool
 	// compared is set once it has been compared with the intended, and
 	// comparedMissing if that looked for missing cables too.
 	compared, comparedMissing bool
 	recabled                  time.Time
 }
+
+func (d *discovery) unready() bool { return d.first || d.waking }
 
 func (c *Core) recall(memory models.Memory) {
 	c.graph.Recall(memory)
@@ -59,7 +68,7 @@ func (c *Core) recall(memory models.Memory) {
 	}
 	cabled := slices.ContainsFunc(c.graph.Ports, func(p fabric.Port) bool { return p.Peer != fabric.NoLink })
 	// A switch that has gone may only have been renamed, and be carrying traffic.
-	c.discovery = discovery{first: !cabled || len(gone) > 0, gone: gone, started: c.now, due: c.now}
+	c.discovery = discovery{first: !cabled || len(gone) > 0, waking: true, gone: gone, started: c.now, due: c.now}
 	c.graph.AssignPrefixes()
 	c.reroute(nil)
 }
@@ -92,12 +101,13 @@ func (c *Core) onInventory(inventory models.Inventory) {
 func (c *Core) discover() {
 	d := &c.discovery
 	if !d.due.IsZero() && !c.now.Before(d.due) {
-		found := c.graph.Discover()
+		found := c.graph.Discover(c.freeze.On() && !d.first)
 		prefixesChanged, problems := c.graph.AssignPrefixes()
 		recabled := slices.Concat(found.Changed, d.renumbered)
 		d.due, d.renumbered, d.strangers, d.problems = time.Time{}, nil, found.Strangers, slices.Concat(found.Problems, problems)
 		if len(recabled) > 0 || prefixesChanged {
 			c.reroute(recabled)
+			d.unplanned = d.unplanned || prefixesChanged || slices.ContainsFunc(recabled, c.graph.IsTrunk)
 		}
 		c.rollout.respread, d.compared = true, false
 		for _, leaf := range c.graph.Leaves {
@@ -105,15 +115,36 @@ func (c *Core) discover() {
 		}
 	}
 	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery && len(c.unheard()) == 0) {
-		d.first = false
-		for _, name := range d.gone {
-			c.effects.Save.Switches = append(c.effects.Save.Switches, models.SwitchRecord{Name: name})
-		}
+		c.endFirstDiscovery()
 	}
-	if !d.first && !d.announced {
+	d.waking = d.waking && c.now.Sub(d.started) < wakingTime && !c.heardOfSwitches()
+	if !d.unready() && !d.announced {
 		d.announced = true
 		c.announce(models.NewsTopology, c.summarise())
 	}
+	if !d.unready() && d.unplanned {
+		d.unplanned = false
+		c.enact(change{plan: models.Plan{Kind: models.PlanRoutes, Reason: c.summarise(), Created: c.now}}, models.Weft)
+	}
+}
+
+func (c *Core) endFirstDiscovery() {
+	d := &c.discovery
+	for _, name := range d.gone {
+		c.effects.Save.Switches, d.unplanned = append(c.effects.Save.Switches, models.SwitchRecord{Name: name}), true
+	}
+	d.first, d.gone = false, nil
+}
+
+// heardOfSwitches reports whether each switch has spoken, or has failed to.
+func (c *Core) heardOfSwitches() bool {
+	for _, sw := range c.switches {
+		awaited := sw.status.GNMI.State == models.SessionConnecting || sw.status.GNMI.State == models.SessionUp
+		if awaited && !sw.inventoried || sw.status.P4Runtime.State == models.SessionConnecting {
+			return false
+		}
+	}
+	return true
 }
 
 // unheard lists the switches whose cabling is unknown, if for want of it a first
@@ -159,6 +190,7 @@ func (c *Core) reroute(recabled []fabric.LinkID) {
 	}
 	c.diagnosis.leads, c.diagnosis.inquiries = nil, nil // some may be links no more
 	c.closeRecabled()
+	c.forgetMoved()
 	for _, link := range recabled {
 		c.onPortState(link)
 	}

@@ -46,6 +46,12 @@ type incident struct {
 	lastSign  time.Time
 	symptoms  locate.Symptoms
 	probation probation
+	// vetoes are its drains that were refused or taken back, and vetoed is set while the
+	// last still counts.
+	vetoes []*models.Plan
+	vetoed bool
+	// relieved is when a drain was last undone for its congestion.
+	relieved time.Time
 }
 
 func (c *Core) recallIncidents(stored []models.Incident) {
@@ -62,6 +68,9 @@ func (c *Core) recallIncidents(stored []models.Incident) {
 				record.Exposed[0].To = record.Opened
 			}
 		}
+		if record.Key == "" {
+			record.Key = c.uniqueKey(&record, keyOf(&record))
+		}
 		if record.NextStep = nextStep(&record); !record.Open() {
 			c.incidents.closed = append(c.incidents.closed, record)
 			continue
@@ -71,7 +80,8 @@ func (c *Core) recallIncidents(stored []models.Incident) {
 			c.close(i, "it is no longer part of the fabric")
 			continue
 		}
-		if c.track(i); record.Kind == models.KindDown || record.Kind == models.KindFlap {
+		// The ledger knows which ports between switches were down.
+		if c.track(i); i.is(models.KindDown, models.KindFlap) && !c.graph.IsTrunk(i.link) {
 			c.graph.MarkDown(i.link)
 			c.ports.down[c.graph.Cable(i.link)] = true
 		}
@@ -129,7 +139,12 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		c.incidents.lastID++
 		i, record.ID, record.Opened, news = new(incident), c.incidents.lastID, c.now, models.NewsIncidentOpened
 	}
-	if *i = (incident{Incident: record}); !drained {
+	c.inherit(&record, was)
+	// A veto is of one place, and does not pass to another.
+	if was != nil && was.Place() != record.Place() {
+		i.vetoes = nil
+	}
+	if *i = (incident{Incident: record, vetoes: i.vetoes}); !drained {
 		i.expose(began)
 	}
 	c.track(i)
@@ -185,7 +200,7 @@ func (c *Core) close(i *incident, reason string) {
 	if c.untrack(i); i.Kind == models.KindCorruption {
 		c.book.Forget(i.link)
 	}
-	i.Closed, i.Drained, i.Action = c.now, false, reason
+	i.Closed, i.Drained, i.OnProbation, i.Action = c.now, false, false, reason
 	i.spare(c.now)
 	c.note(i, models.NewsIncidentClosed, reason)
 	if all.closed = append(all.closed, i.Incident); len(all.closed) <= maxClosed {
@@ -204,23 +219,6 @@ func (c *Core) close(i *incident, reason string) {
 	c.effects.Forget.Incidents = append(c.effects.Forget.Incidents, all.closed[oldest].ID)
 	c.history.Forget(all.closed[oldest])
 	all.closed = slices.Delete(all.closed, oldest, oldest+1)
-}
-
-// act records what is being done about an incident, if that is news.
-func (c *Core) act(i *incident, drained bool, action string) {
-	if i.Drained == drained && i.Action == action {
-		return
-	}
-	switch {
-	case drained && i.outage() && len(i.Exposed) > 0: // it was steered around before it had an incident
-		i.spare(i.Exposed[len(i.Exposed)-1].From.Add(Tick))
-	case drained:
-		i.spare(c.now)
-	case !i.outage() || slices.ContainsFunc(i.trials[0].Links, c.graph.IsDown):
-		i.expose(c.now)
-	}
-	i.Drained, i.Action, c.rollout.repin = drained, action, true
-	c.note(i, models.NewsIncidentUpdate, action)
 }
 
 // expose records that traffic has met the fault since a time, and spare that it has not.
@@ -242,15 +240,17 @@ func (i *incident) spare(since time.Time) {
 
 // note adds to an incident's history, saves it and tells the world.
 func (c *Core) note(i *incident, kind models.NewsKind, text string) {
-	// Earlier copies of the incident share the old slice.
-	i.History = append(slices.Clone(i.History), models.Entry{Time: c.now, Text: text})
-	if len(i.History) > maxHistory {
-		i.History = slices.Delete(i.History, 1, 2)
-	}
+	addEntry(&i.Incident, models.Entry{Time: c.now, Text: text})
+	kind, silenced := c.silence(i, kind)
 	record := c.save(i)
-	c.effects.News = append(c.effects.News, models.News{
-		Time: c.now, Kind: kind, Incident: &record, Text: fmt.Sprintf("incident %d, %s: %s", i.ID, i.Where(), text),
-	})
+	c.tell(models.News{Kind: kind, Incident: &record, Silenced: silenced, Text: fmt.Sprintf("incident %d, %s: %s", i.ID, i.Where(), text)})
+}
+
+func addEntry(record *models.Incident, entry models.Entry) {
+	// Earlier copies of the incident share the old slice.
+	if record.History = append(slices.Clone(record.History), entry); len(record.History) > maxHistory {
+		record.History = slices.Delete(record.History, 1, 2)
+	}
 }
 
 func (c *Core) save(i *incident) models.Incident {

@@ -36,7 +36,9 @@ func (c *Core) trouble() evidence.Trouble {
 	trouble := evidence.Trouble{Faulty: map[fabric.LinkID]bool{}, Opaque: map[fabric.LinkID]bool{}, Closed: map[fabric.LinkID]bool{}}
 	for _, i := range c.incidents.open {
 		for _, t := range i.trials {
-			trouble.Trials = append(trouble.Trials, t.Trial)
+			asked := t.Trial
+			asked.Resting = t.Resting || t.ample || i.OnProbation
+			trouble.Trials = append(trouble.Trials, asked)
 			for _, link := range t.Links {
 				if t.hides() {
 					trouble.Opaque[link] = true
@@ -50,7 +52,7 @@ func (c *Core) trouble() evidence.Trouble {
 			trouble.Trials = append(trouble.Trials, c.doubts(i)...)
 		}
 	}
-	trouble.Trials = append(trouble.Trials, c.diagnosis.inquiries...)
+	trouble.Trials = slices.Concat(trouble.Trials, c.diagnosis.inquiries, c.proofTrials())
 	for _, link := range c.closedTrunks() {
 		trouble.Closed[link] = true
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/guard"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -32,10 +33,13 @@ func (c *Core) reviewTrials() {
 		}
 		for _, t := range i.trials {
 			c.tally(t)
+			if ample := t.clean >= t.needed() && c.now.Sub(t.since) > minCleanTime && i.Relapses > 0; ample != t.ample {
+				t.ample, c.rollout.repin = ample, true
+			}
 		}
 		reason, over := c.recovered(i)
 		switch {
-		case i.Kind == models.KindCorruption && (i.probation.serving() || !i.trials[0].visible()):
+		case i.Kind == models.KindCorruption && (i.onTrialByTraffic() || !i.trials[0].visible()):
 			c.reviewProbation(i, over)
 		case over:
 			c.close(i, reason)
@@ -81,8 +85,11 @@ func (c *Core) refine(i *incident) {
 
 func (c *Core) recovered(i *incident) (reason string, over bool) {
 	hold := minCleanTime
+	if len(i.avoid) > 0 && (i.Kind != models.KindCorruption || i.trials[0].visible()) {
+		hold = max(hold, guard.HoldDown(c.config.Policy, i.Relapses))
+	}
 	if i.Kind == models.KindFlap {
-		hold = c.flapHold(i)
+		hold = max(hold, c.flapHold(i))
 	}
 	var run sample
 	for _, t := range i.trials {
@@ -100,12 +107,12 @@ func (c *Core) recovered(i *incident) (reason string, over bool) {
 		}
 		run.add(t.run)
 	}
-	switch {
+	switch outcome := c.outcomeOfRepair(i); {
 	case run.sent == 0:
-		return fmt.Sprintf("back in service: up for %s, and no probe can reach it", max(hold, unprobedHold)), true
+		return fmt.Sprintf("%s: up for %s, and no probe can reach it", outcome, max(hold, unprobedHold)), true
 	case run.lost == 0:
-		return fmt.Sprintf("back in service after %d clean probes in a row", run.sent), true
+		return fmt.Sprintf("%s after %d clean probes in a row", outcome, run.sent), true
 	default:
-		return fmt.Sprintf("back in service after losing only %d of %d probes", run.lost, run.sent), true
+		return fmt.Sprintf("%s after losing only %d of %d probes", outcome, run.lost, run.sent), true
 	}
 }

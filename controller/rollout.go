@@ -2,11 +2,13 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
@@ -23,6 +25,10 @@ type rollout struct {
 	// those still to come.
 	issued guard.Stage
 	stages []guard.Stage
+	// blocked names the switches for which the next stage waits beyond writePatience.
+	blocked []string
+	// lingering holds all that has been avoided since every switch was last up to date.
+	lingering steer.Avoid
 
 	// respread and repin are set while the hashed and the pinned lanes need
 	// another look.
@@ -34,17 +40,24 @@ type rollout struct {
 	deadline time.Time
 }
 
-func (r *rollout) idle() bool { return len(r.awaited) == 0 && len(r.stages) == 0 && !r.stale }
+// idle reports whether nothing is about to change.
+func (r *rollout) idle() bool {
+	return len(r.awaited) == 0 && (len(r.stages) == 0 || r.blocked != nil) && !r.stale
+}
 
 // issue moves on to a stage. The lanes that it can move stop first.
 func (c *Core) issue(stage guard.Stage) {
+	r, before := &c.rollout, c.rollout.issued.Table
+	r.issued, c.effects.Urgent, c.memory.unsaved = stage, stage.Urgent, true
+	maps.Copy(r.lingering, stage.Avoid)
 	for _, node := range c.graph.Switches {
-		if old, next := c.rollout.issued.Table.Row(node), stage.Table.Row(node); !old.Equal(next) {
+		if old, next := before.Row(node), stage.Table.Row(node); !old.Equal(next) {
 			c.lanes.Move(node, old, next)
-			c.switches[node].unwritten = true
+			if c.switches[node].unwritten = true; c.switches[node].status.P4Runtime.State == models.SessionUp {
+				c.mayHold(node)
+			}
 		}
 	}
-	c.rollout.issued = stage
 }
 
 // write gives each switch its part of the issued stage, and lets waiting lanes
@@ -54,7 +67,7 @@ func (c *Core) write() {
 	for _, node := range c.graph.Switches {
 		// Nothing is known of a switch with no ports, and an empty Forwarding
 		// would wipe it.
-		if sw := c.switches[node]; sw.unwritten && len(c.graph.Nodes[node].Ports) > 0 {
+		if sw := c.switches[node]; sw.unwritten && !c.observing() && len(c.graph.Nodes[node].Ports) > 0 {
 			sw.unwritten = false
 			c.send(node, c.forwarding(node))
 		}
@@ -62,12 +75,15 @@ func (c *Core) write() {
 	if r.idle() {
 		c.lanes.Resume(c.now)
 	}
-	c.effects.Probes = c.lanes.Plans(c.now)
+	c.effects.Probes = append(c.effects.Probes, c.lanes.Plans(c.now)...)
 }
 
 func (c *Core) send(node fabric.NodeID, forwarding models.Forwarding) {
 	r, sw := &c.rollout, c.switches[node]
 	if forwarding.Revision = sw.sent.Revision; reflect.DeepEqual(forwarding, sw.sent) {
+		if sw.current() {
+			c.confirm(node)
+		}
 		return
 	}
 	r.revision++
@@ -115,11 +131,11 @@ func (c *Core) onWritten(written models.Written) {
 		c.lanes.Unsettle(node)
 	}
 	if written.Updates > 0 && written.Repaired && sw.status.Programmed && sw.written == written.Revision {
-		c.announce(models.NewsSwitch, fmt.Sprintf("%s had strayed from its intended tables; put right with %s",
+		c.announceOf(written.Switch, models.NewsSwitch, fmt.Sprintf("%s had strayed from its intended tables; put right with %s",
 			written.Switch, names.Count(written.Updates, "update", "updates")))
 	}
 	if written.Failure != "" && sw.status.WriteFailure == "" {
-		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s", written.Switch, written.Failure))
+		c.announceOf(written.Switch, models.NewsSwitch, fmt.Sprintf("%s: %s", written.Switch, written.Failure))
 	}
 
 	sw.written, sw.slow = written.Revision, false
@@ -127,6 +143,9 @@ func (c *Core) onWritten(written models.Written) {
 	sw.status.Updates += uint64(written.Updates)
 	if written.Failure == "" {
 		c.setProgrammed(node, true)
+	}
+	if sw.current() && !sw.unwritten {
+		c.confirm(node)
 	}
 }
 

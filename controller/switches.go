@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -24,6 +25,11 @@ type switchState struct {
 	written   uint64
 	// slow is set while a write is overdue. Nothing waits for a slow switch.
 	slow bool
+	// confirmed is the row that it last said it held, and least the next hops that it is
+	// sure to be using.
+	confirmed, least steer.Row
+
+	voice voice
 }
 
 func newSwitchState(name string) *switchState {
@@ -32,6 +38,11 @@ func newSwitchState(name string) *switchState {
 		GNMI:      models.Session{Switch: name, Protocol: models.GNMI, State: models.SessionConnecting},
 		P4Runtime: models.Session{Switch: name, Protocol: models.P4Runtime, State: models.SessionConnecting},
 	}}
+}
+
+// current reports whether the switch holds the last that it was given.
+func (sw *switchState) current() bool {
+	return sw.written == sw.sent.Revision && sw.status.WriteFailure == ""
 }
 
 // onSession never steers for a lost connection: a switch that cannot be reached
@@ -50,9 +61,9 @@ func (c *Core) onSession(session models.Session) {
 	switch {
 	case current.State == session.State:
 	case session.Cause != "":
-		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s", session.Switch, session.Cause))
+		c.announceOf(session.Switch, models.NewsSwitch, fmt.Sprintf("%s: %s", session.Switch, session.Cause))
 	case current.State != models.SessionConnecting:
-		c.announce(models.NewsSwitch, fmt.Sprintf("%s: %s is back", session.Switch, protocol))
+		c.announceOf(session.Switch, models.NewsSwitch, fmt.Sprintf("%s: %s is back", session.Switch, protocol))
 	}
 	*current = session
 }
@@ -63,9 +74,10 @@ func (c *Core) onP4Session(node fabric.NodeID, session models.Session) {
 	case models.SessionUp:
 		// Holding routes is enough at the start. Later they may be the first half
 		// of a write that was cut short, so it takes a write that succeeds.
-		if !session.Routing || c.discovery.first {
+		if !session.Routing || c.discovery.first || c.observing() {
 			c.setProgrammed(node, session.Routing)
 		}
+		c.mayHold(node)
 	case models.SessionForeignPipeline:
 		c.setProgrammed(node, false)
 	default:
@@ -83,7 +95,7 @@ func (c *Core) setProgrammed(node fabric.NodeID, programmed bool) {
 	if programmed {
 		return
 	}
-	c.announce(models.NewsSwitch, sw.status.Name+" has lost Weft's tables, and gets no traffic until it is programmed again")
+	c.announceOf(sw.status.Name, models.NewsSwitch, sw.status.Name+" has lost Weft's tables, and gets no traffic until it is programmed again")
 	for _, link := range c.graph.Nodes[node].Ports {
 		c.locator.ExplainLink(link)
 		c.locator.ExplainLink(c.graph.Reverse(link))
@@ -104,8 +116,12 @@ func (c *Core) saveSwitches() {
 	for _, node := range c.graph.Switches {
 		if sw := c.switches[node]; sw.unsaved {
 			sw.unsaved = false
-			c.effects.Save.Switches = append(c.effects.Save.Switches,
-				models.SwitchRecord{Name: sw.status.Name, Programmed: sw.status.Programmed, Ports: c.graph.Cabled(node)})
+			c.effects.Save.Switches = append(c.effects.Save.Switches, c.recordOfSwitch(node))
 		}
 	}
+}
+
+func (c *Core) recordOfSwitch(node fabric.NodeID) models.SwitchRecord {
+	status := &c.switches[node].status
+	return models.SwitchRecord{Name: status.Name, Programmed: status.Programmed, Ports: c.graph.Cabled(node)}
 }

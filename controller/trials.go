@@ -57,6 +57,8 @@ type trial struct {
 	since time.Time
 	// testedAlone is when a lane that crosses no other faulty link last reported.
 	testedAlone time.Time
+	// ample is set while it has probes enough, and only a hold-down to sit out.
+	ample bool
 }
 
 type setback struct {
@@ -211,7 +213,8 @@ func (t *trial) count(probes sample, alone bool, background models.Share, now ti
 		return sample{}
 	}
 	t.run.add(probes)
-	if t.clean += probes.sent - probes.lost; probes.lost == 0 {
+	// A long hold-down must not bank enough to outlast a fault that comes back.
+	if t.clean = min(t.clean+probes.sent-probes.lost, 2*maxCleanRun); probes.lost == 0 {
 		return sample{}
 	}
 	rate := expectedLosses / float64(t.needed())

@@ -89,7 +89,7 @@ func (c *Core) linkState(link fabric.LinkID, lanes int) models.LinkState {
 	switch {
 	case c.graph.IsDown(link):
 		return models.LinkDown
-	case c.rollout.issued.Avoid[link] != steer.Healthy && !c.stranded(link, c.rollout.issued.Table):
+	case c.rollout.issued.Avoid[link] != steer.Healthy && !c.routes.Carries(c.rollout.issued.Table, link):
 		return models.LinkDrained
 	case c.incidents.byLink[link] != nil:
 		return models.LinkFaulty
@@ -187,16 +187,23 @@ func (c *Core) Weights(filter WeightsFilter) []models.Weights {
 // Status returns the state of the dealings with switches and agents.
 func (c *Core) Status() models.Status {
 	status := models.Status{
-		Discovering: c.discovery.first,
-		Converged:   !c.discovery.first && c.rollout.idle(),
+		Mode:        cmp.Or(c.config.Policy.Mode, models.ModeAuto),
+		Freeze:      c.freeze.Freeze,
+		Pending:     len(c.ledger.offers),
+		Discovering: c.discovery.unready(),
+		Converged:   !c.discovery.unready() && c.rollout.idle() && c.rollout.blocked == nil,
 		Problems:    c.problems(),
+	}
+	for _, h := range c.holds.live {
+		if h.Released.IsZero() {
+			status.Holds++
+		}
 	}
 	status.Lanes, status.Located = c.lanes.Count()
 	for _, node := range c.nodesByName() {
 		if sw := c.switches[node]; sw != nil {
 			status.Switches = append(status.Switches, sw.status)
-			behind := sw.written != sw.sent.Revision || sw.status.WriteFailure != ""
-			if state := sw.status.P4Runtime.State; state == models.SessionConnecting || state == models.SessionUp && behind {
+			if state := sw.status.P4Runtime.State; state == models.SessionConnecting || state == models.SessionUp && !sw.current() {
 				status.Converged = false
 			}
 		}
@@ -227,6 +234,17 @@ func (c *Core) problems() []string {
 		if sw := c.switches[node]; c.now.Sub(sw.misrouted) < lately {
 			problems = append(problems, sw.status.Name+": it drops probes, or sends them where the cabling does not lead; "+
 				"check that its gnmi and p4runtime addresses belong to the same switch")
+		}
+	}
+	if c.rollout.blocked != nil {
+		problems = append(problems, c.rollout.blockage())
+	}
+	for _, h := range c.holds.live {
+		if h.Overdue {
+			problems = append(problems, fmt.Sprintf("%s was due at %s; release it with weft undrain, or drain again with a later time", describeHold(h.Hold), stamp(h.Due)))
+		}
+		if h.State == models.HoldInUse {
+			problems = append(problems, describeHold(h.Hold)+": "+h.Note)
 		}
 	}
 	return append(problems, c.discovery.problems...)

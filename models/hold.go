@@ -9,7 +9,7 @@ type HoldState string
 const (
 	// HoldDraining waits for the switches, and then for the counters to fall.
 	HoldDraining HoldState = "draining"
-	// HoldDrained has had its traffic go. If it was forced, that is all that can.
+	// HoldDrained has had its traffic go. What a forced hold cuts off must stop by itself.
 	HoldDrained HoldState = "drained"
 	// HoldInUse carries traffic after all, because every other way has failed.
 	HoldInUse HoldState = "in-use"

@@ -114,6 +114,8 @@ type Incident struct {
 	Ticket         string
 	// Window is the id of the maintenance window that silences it, or 0.
 	Window uint64
+	// Untold is set while all news of it has been silenced.
+	Untold bool
 	// Action says what the controller is doing about the fault, or why it is not.
 	Action string
 	// NextStep says what the operator should do.

@@ -40,8 +40,8 @@ type Receipt struct {
 // Steering is what the controller keeps out of use, apart from holds.
 type Steering struct {
 	Excluded []Exclusion
-	// Written holds the links that every switch that could be reached was avoiding,
-	// and Lingering those that some switch may be.
+	// Written holds the links that the switches were last told to avoid, and Lingering
+	// those that some switch may be avoiding.
 	Written, Lingering []Link
 	Freeze             Freeze
 	// The last ids that were given out.

@@ -11,7 +11,7 @@ const (
 	// VerbDrain places a hold: Targets, Owner, Until or For, Force, DryRun.
 	VerbDrain Verb = "drain"
 	// VerbUndrain releases the hold with an ID, or those of an Owner that are on
-	// nothing but the Targets. DryRun.
+	// nothing but the Targets. DryRun, and Force, which does not wait for probes.
 	VerbUndrain Verb = "undrain"
 	// These decide the plan with an ID.
 	VerbApprove  Verb = "approve"

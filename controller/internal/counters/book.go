@@ -69,6 +69,28 @@ func (b *Book) Hushed(port fabric.LinkID, span time.Duration) bool {
 	return p.sampled.Sub(p.received) > span
 }
 
+// A Flow is the traffic on a link, by the latest sample that either end has.
+type Flow struct {
+	Rate models.Rate
+	// Since is when the sample began, or zero if there is none. It lasted for Span.
+	Since time.Time
+	Span  time.Duration
+}
+
+// Flow returns the traffic on a cabled link.
+func (b *Book) Flow(link fabric.LinkID, now time.Time) Flow {
+	p := b.port(link)
+	packets := p.totals.OutPackets - p.before.OutPackets
+	if p.sampled.IsZero() {
+		p = b.port(b.graph.Reverse(link))
+		packets = p.totals.InPackets - p.before.InPackets
+	}
+	if p.span == 0 || now.Sub(p.sampled) <= sampleTime {
+		return Flow{Span: p.span}
+	}
+	return Flow{Rate: models.Rate(float64(packets) / p.span.Seconds()), Since: p.sampled.Add(-p.span), Span: p.span}
+}
+
 // Flipped records that a cable went down or came up.
 func (b *Book) Flipped(link fabric.LinkID, now time.Time) {
 	b.port(link).flipped = now

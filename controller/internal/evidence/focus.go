@@ -190,7 +190,7 @@ func (p *purse) give(lanes []*lane, rate models.Rate, most int, colour bool) (gi
 			share = min(share, p.config.LinkBurst-p.rates.byLink[link])
 		}
 		wasBoosted := l.suspected || l.boost > 0
-		share = p.colour(l, max(0, share), colour && !p.config.PathsOnly)
+		share = p.colour(l, max(0, share), colour && !p.config.PathsOnly && !p.config.Passive)
 		if l.boost += share; !wasBoosted && (l.suspected || l.boost > 0) {
 			p.rates.boosted = append(p.rates.boosted, l)
 		}

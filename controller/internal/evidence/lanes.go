@@ -29,6 +29,9 @@ type Config struct {
 	MirrorRate models.Rate
 	// PathsOnly colours a lane to learn its path, and never for a suspect.
 	PathsOnly bool
+	// Passive lanes are neither coloured nor pinned, since a controller that is not
+	// primary gets no copies and can write no pins.
+	Passive bool
 }
 
 // Lanes are all the lanes of the fabric.
@@ -225,7 +228,8 @@ func (s *Lanes) Resume(now time.Time) {
 		if l.removed {
 			return true
 		}
-		learning := s.graph.To(l.src) != s.graph.To(l.dst)
+		far := s.graph.To(l.src) != s.graph.To(l.dst)
+		learning := far && !s.config.Passive
 		if learning && !mirror.admit(s.likelyCopiers(l), s.learningRate()) {
 			return false
 		}
@@ -234,9 +238,10 @@ func (s *Lanes) Resume(now time.Time) {
 		for _, end := range []hop{l.path[0], l.path[len(l.path)-1]} {
 			s.crossing[end.link] = append(s.crossing[end.link], l)
 		}
-		if learning {
+		if far {
 			s.unlocated = append(s.unlocated, l)
-		} else {
+		}
+		if !learning {
 			s.settle(l)
 		}
 		return true

@@ -75,7 +75,7 @@ func (s *Lanes) Pin(trouble Trouble) {
 	})
 	load := s.pinLoad()
 	for _, r := range wanted {
-		if holder := s.byFlow[r.flow]; r.role == specimen && holder != nil {
+		if holder := s.byFlow[r.flow]; r.role == specimen && holder != nil && !s.config.Passive {
 			s.removeIf(func(l *lane) bool { return l == holder })
 		}
 		s.addPinned(r, load)
@@ -151,7 +151,7 @@ func (s *Lanes) pinLoad() []int {
 func (s *Lanes) addPinned(r route, load []int) bool {
 	g := s.graph
 	full := func(link fabric.LinkID) bool { return load[g.From(link)] >= maxPins }
-	if slices.ContainsFunc(r.pins, full) || !guard.AllowsPins(s.routes, r.pins, g.Nodes[g.To(r.dst)].Leaf) {
+	if s.config.Passive || slices.ContainsFunc(r.pins, full) || !guard.AllowsPins(s.routes, r.pins, g.Nodes[g.To(r.dst)].Leaf) {
 		return false
 	}
 	if r.role != specimen {

@@ -30,6 +30,9 @@ func (g *Graph) Observe(node NodeID, inventory models.Inventory) (flipped, renum
 	return flipped, renumbered
 }
 
+// Inventory returns the last that a switch gave.
+func (g *Graph) Inventory(node NodeID) models.Inventory { return g.Nodes[node].inventory }
+
 // A Discovery is the outcome of matching LLDP entries to known ports.
 type Discovery struct {
 	// Changed holds the ports that were plugged, unplugged or moved.
@@ -42,8 +45,9 @@ type Discovery struct {
 
 // Discover brings the cabling into line with LLDP and the config. A cable is
 // added or moved on positive evidence alone, and never removed because LLDP fell
-// silent: routes stay put while a link is out.
-func (g *Graph) Discover() Discovery {
+// silent: routes stay put while a link is out. While frozen, no cable is added
+// between two free ports of switches, since nothing is broken without it.
+func (g *Graph) Discover(frozen bool) Discovery {
 	var d Discovery
 	claims := g.claims(&d)
 	for id := range LinkID(len(g.Ports)) {
@@ -56,13 +60,17 @@ func (g *Graph) Discover() Discovery {
 			if unnumbered := g.unnumbered(id, peers[0]); unnumbered != NoLink {
 				d.Problems = append(d.Problems, fmt.Sprintf("%s: gNMI gives the port no P4Runtime id (/interfaces/interface/state/id), so its cable is not used",
 					g.PortName(unnumbered)))
-			} else {
+			} else if !frozen || !g.free(id) || !g.free(peers[0]) {
 				d.Changed = append(d.Changed, g.connect(id, peers[0])...)
 			}
 		}
 	}
 	d.Problems = append(d.Problems, g.unplaced()...)
 	return d
+}
+
+func (g *Graph) free(port LinkID) bool {
+	return g.Ports[port].Peer == NoLink && !g.Nodes[g.From(port)].IsHost
 }
 
 func (g *Graph) unnumbered(ports ...LinkID) LinkID {

@@ -1,11 +1,12 @@
 // Package guard stands between every wish to change forwarding and the
-// switches. It says which drains the fabric can afford, and in what order the
-// writes are safe.
+// switches. It says which drains the fabric can afford, what a change would do,
+// whether the policy lets it go ahead, and in what order the writes are safe.
 package guard
 
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -13,10 +14,22 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
+const rounding = 1e-9
+
 // A Drain is a wish to take traffic off a link that still delivers.
 type Drain struct {
 	Link fabric.LinkID
 	Loss models.Share
+	// InForce is set if it has been granted. It then yields only to a link that loses
+	// twice as much, or two estimates that cross would swap their links for ever.
+	InForce bool
+}
+
+func (d Drain) claim() float64 {
+	if d.InForce {
+		return math.Nextafter(2*float64(d.Loss), math.Inf(1))
+	}
+	return float64(d.Loss)
 }
 
 // A Refusal names the pair of leaves that a drain would leave with least.
@@ -26,18 +39,15 @@ type Refusal struct {
 }
 
 // Admit grants as many drains as keep every leaf at or above the floor towards
-// every other, the lossiest first. Dead links are no capacity, and are avoided
-// whatever that leaves. It returns all that is to be avoided, and the reason for
-// each drain that is not part of it.
-func Admit(routes *steer.Routes, floor models.Share, dead []fabric.LinkID, drains []Drain) (steer.Avoid, map[fabric.LinkID]Refusal) {
-	avoid := steer.Avoid{}
-	for _, link := range dead {
-		avoid[link] = steer.Dead
-	}
-	drains = slices.DeleteFunc(slices.Clone(drains), func(d Drain) bool { return avoid[d.Link] == steer.Dead })
+// every other, the lossiest first. The lost links, dead or held, are no capacity
+// whatever that leaves. It returns the reason for each drain that it does not grant.
+func Admit(routes *steer.Routes, floor models.Share, lost steer.Avoid, drains []Drain) map[fabric.LinkID]Refusal {
+	drains = slices.DeleteFunc(slices.Clone(drains), func(d Drain) bool { return lost[d.Link] != steer.Healthy })
 	if len(drains) == 0 {
-		return avoid, nil
+		return nil
 	}
+	avoid := steer.Avoid{}
+	maps.Copy(avoid, lost)
 	before := routes.Capacity(avoid)
 
 	all := maps.Clone(avoid)
@@ -45,11 +55,11 @@ func Admit(routes *steer.Routes, floor models.Share, dead []fabric.LinkID, drain
 		all[drain.Link] = steer.Drained
 	}
 	if _, breached := breach(before, routes.Capacity(all), floor); !breached {
-		return all, nil
+		return nil
 	}
 
 	refusals := map[fabric.LinkID]Refusal{}
-	slices.SortStableFunc(drains, func(a, b Drain) int { return cmp.Compare(b.Loss, a.Loss) })
+	slices.SortStableFunc(drains, func(a, b Drain) int { return cmp.Compare(b.claim(), a.claim()) })
 	for _, drain := range drains {
 		if _, refused := refusals[drain.Link]; refused || avoid[drain.Link] != steer.Healthy {
 			continue
@@ -63,13 +73,50 @@ func Admit(routes *steer.Routes, floor models.Share, dead []fabric.LinkID, drain
 			before = after
 		}
 	}
-	return avoid, refusals
+	return refusals
+}
+
+// A Risk is what a change that the floor does not bind would cost.
+type Risk struct {
+	// Breached is set if it takes a pair of leaves below the floor, and Worst is then
+	// the pair that has least.
+	Breached bool
+	Worst    Refusal
+	// CutOff holds the fewest leaves to which the loss of all ways between some pairs
+	// can be put down.
+	CutOff []fabric.LeafID
+}
+
+// Assess weighs going from one set of avoided links to another.
+func Assess(routes *steer.Routes, floor models.Share, from, to steer.Avoid) (risk Risk) {
+	before, after := routes.Capacity(from), routes.Capacity(to)
+	risk.Worst, risk.Breached = breach(before, after, floor)
+	var severed []steer.Pair
+	for pair, left := range after {
+		if had, reduced := before[pair]; left == 0 && (!reduced || had > 0) {
+			severed = append(severed, pair)
+		}
+	}
+	for len(severed) > 0 {
+		count := make([]int, routes.Leaves())
+		for _, pair := range severed {
+			count[pair.From]++
+			count[pair.To]++
+		}
+		most := slices.Max(count)
+		for leaf := range routes.Leaves() {
+			if count[leaf] == most {
+				risk.CutOff = append(risk.CutOff, leaf)
+			}
+		}
+		severed = slices.DeleteFunc(severed, func(pair steer.Pair) bool { return count[pair.From] == most || count[pair.To] == most })
+	}
+	return risk
 }
 
 // breach finds the worst pair that a change takes below the floor, further
 // below it, or to nothing.
 func breach(before, after map[steer.Pair]models.Share, floor models.Share) (worst Refusal, breached bool) {
-	const rounding = 1e-9
 	for pair, left := range after {
 		had, reduced := before[pair]
 		if reduced && left > had-rounding || left > 0 && left > floor-rounding {

@@ -31,11 +31,15 @@ func TestAdmitDrainsTheLossiestThatTheFloorAllows(t *testing.T) {
 		"the last link stays at no floor": {0, []fabric.LinkID{up("3")}, []fabric.LinkID{up("0")}},
 		"no room":                         {1, nil, []fabric.LinkID{up("0"), up("1"), up("2")}},
 	} {
-		avoid, refusals := guard.Admit(routes, c.floor, c.dead, drains)
+		lost := steer.Avoid{}
+		for _, link := range c.dead {
+			lost[link] = steer.Dead
+		}
+		refusals := guard.Admit(routes, c.floor, lost, drains)
 		for _, drain := range drains {
 			_, refused := refusals[drain.Link]
-			if want := slices.Contains(c.refused, drain.Link); refused != want || (avoid[drain.Link] == steer.Drained) == want {
-				t.Errorf("%s: %s refused: %v, avoided: %v", name, g.Name(drain.Link), refused, avoid[drain.Link])
+			if want := slices.Contains(c.refused, drain.Link); refused != want {
+				t.Errorf("%s: %s refused: %v", name, g.Name(drain.Link), refused)
 			}
 		}
 	}
@@ -84,7 +88,12 @@ func TestEverySubsetOfEveryStageKeepsTheFloor(t *testing.T) {
 			for _, link := range rapid.SliceOfN(rapid.IntRange(0, len(g.Ports)-1), 0, 12).Draw(t, "drains") {
 				drains = append(drains, guard.Drain{Link: fabric.LinkID(link), Loss: models.Share(link%7) / 100})
 			}
-			avoid, _ := guard.Admit(routes, 0.5, nil, drains)
+			avoid, refusals := steer.Avoid{}, guard.Admit(routes, 0.5, nil, drains)
+			for _, drain := range drains {
+				if _, refused := refusals[drain.Link]; !refused {
+					avoid[drain.Link] = steer.Drained
+				}
+			}
 			return avoid
 		}
 		old, next := admit(), admit()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/models"
 )
 
 // A Stage is a state of the whole fabric. Starting from the stage before, any
@@ -22,25 +23,56 @@ type Stage struct {
 // Stages returns the way from one stage to the table that avoids the given
 // links. Capacity is given back before any more is drained.
 //
-// With no table to start from, as after a restart, there is one stage: the
-// switches then hold the goal already, or nothing that is worth preserving.
+// With no table to start from, as after a restart, the first stage restates what
+// was avoided, less what no longer is. On a converged fabric that changes nothing.
 func Stages(routes *steer.Routes, from Stage, avoid steer.Avoid) []Stage {
-	if from.Table == nil {
-		return []Stage{{Table: routes.Weigh(avoid), Avoid: avoid}}
-	}
-	kept := maps.Clone(avoid)
-	maps.DeleteFunc(kept, func(link fabric.LinkID, condition steer.Condition) bool {
-		return condition == steer.Drained && from.Avoid[link] == steer.Healthy
-	})
+	kept := undrained(from.Avoid, avoid)
 	roomiest := routes.Weigh(kept)
-	stages := transition(routes, from.Table, Stage{Table: roomiest, Avoid: kept, Urgent: true})
-	if len(kept) < len(avoid) {
-		stages = append(stages, transition(routes, roomiest, Stage{Table: routes.Weigh(avoid), Avoid: avoid})...)
+	stages := []Stage{{Table: roomiest, Avoid: kept}}
+	if from.Table != nil {
+		stages = transition(routes, from.Table, Stage{Table: roomiest, Avoid: kept, Urgent: true})
 	}
-	if len(stages) == 0 {
+	var drains []Stage
+	if len(kept) < len(avoid) {
+		drains = transition(routes, roomiest, Stage{Table: routes.Weigh(avoid), Avoid: avoid})
+	}
+	switch {
+	case len(drains) > 0:
+		return append(stages, drains...)
+	case len(stages) > 0: // whatever else is to be avoided, is already
+		stages[len(stages)-1].Avoid = avoid
+		return stages
+	default:
 		return []Stage{{Table: roomiest, Avoid: avoid}}
 	}
-	return stages
+}
+
+// undrained returns what is to be avoided, but for the links that deliver and are in use.
+func undrained(old, next steer.Avoid) steer.Avoid {
+	kept := maps.Clone(next)
+	maps.DeleteFunc(kept, func(link fabric.LinkID, condition steer.Condition) bool {
+		return condition != steer.Dead && old[link] == steer.Healthy
+	})
+	return kept
+}
+
+// Affords reports whether a stage keeps the floor even if some switches, which have
+// not confirmed their writes, use no more than the given rows.
+func Affords(routes *steer.Routes, floor models.Share, from, to Stage, lagging map[fabric.NodeID]steer.Row) bool {
+	if len(lagging) == 0 {
+		return true
+	}
+	kept := undrained(from.Avoid, to.Avoid)
+	if len(kept) == len(to.Avoid) {
+		return true
+	}
+	planned, feared := routes.Capacity(to.Avoid), routes.CapacityWith(to.Avoid, lagging)
+	maps.DeleteFunc(feared, func(pair steer.Pair, left models.Share) bool {
+		accepted, reduced := planned[pair]
+		return reduced && left > accepted-rounding
+	})
+	_, breached := breach(routes.CapacityWith(kept, lagging), feared, floor)
+	return !breached
 }
 
 // A cell is one switch's next hops towards one leaf.

@@ -41,6 +41,11 @@ func (h *Hops) Uses(link fabric.LinkID) bool {
 	return i >= 0 && h.Weight(i) > 0
 }
 
+// shuns reports whether the link is a next hop that gets no traffic.
+func (h *Hops) shuns(link fabric.LinkID) bool {
+	return h != nil && h.Weights != nil && !h.Uses(link) && slices.Contains(h.Links, link)
+}
+
 // SameLinks reports whether both have the same equal-cost next hops.
 func (h *Hops) SameLinks(other *Hops) bool {
 	return h == other || h != nil && other != nil && slices.Equal(h.Links, other.Links)
@@ -74,6 +79,28 @@ func (r Row) Equal(other Row) bool {
 		}
 	}
 	return true
+}
+
+// Least returns the next row without the next hops that this one leaves out: the
+// least that a switch uses on its way from one to the other. It may use none.
+func (r Row) Least(next Row) Row {
+	if r.Equal(next) {
+		return next
+	}
+	least := slices.Clone(next)
+	for leaf, hops := range next {
+		old := r.At(fabric.LeafID(leaf))
+		if hops == nil || !slices.ContainsFunc(hops.Links, old.shuns) {
+			continue
+		}
+		least[leaf] = &Hops{Links: hops.Links, Weights: make([]uint16, len(hops.Links))}
+		for i, link := range hops.Links {
+			if !old.shuns(link) {
+				least[leaf].Weights[i] = hops.Weight(i)
+			}
+		}
+	}
+	return least
 }
 
 // A Table holds every switch's row, by node.

@@ -24,6 +24,72 @@ func (r *Routes) Spread(leaf fabric.LeafID, offered []float64, crossed func(fabr
 	}
 }
 
+// Carries reports whether a table leads some leaf's traffic onto a link.
+func (r *Routes) Carries(table Table, link fabric.LinkID) bool {
+	return r.anyLeaf(func(leaf fabric.LeafID) bool { return r.fed(table, nil, link, leaf) })
+}
+
+// Relies reports whether some of that traffic meets no dead link on its whole way.
+func (r *Routes) Relies(table Table, avoid Avoid, link fabric.LinkID) bool {
+	return r.anyLeaf(func(leaf fabric.LeafID) bool {
+		return r.fed(table, avoid, link, leaf) && r.delivers(table, avoid, link, leaf)
+	})
+}
+
+func (r *Routes) anyLeaf(holds func(fabric.LeafID) bool) bool {
+	for leaf := range r.Leaves() {
+		if holds(leaf) {
+			return true
+		}
+	}
+	return false
+}
+
+// passes allows for a table that is older than the cabling.
+func (r *Routes) passes(table Table, avoid Avoid, link fabric.LinkID, leaf fabric.LeafID) bool {
+	return r.graph.IsTrunk(link) && avoid[link] != Dead && table.Row(r.graph.From(link)).At(leaf).Uses(link) && r.Leads(link, leaf)
+}
+
+func (r *Routes) fed(table Table, avoid Avoid, link fabric.LinkID, leaf fabric.LeafID) bool {
+	from := r.graph.From(link)
+	return r.passes(table, avoid, link, leaf) && (r.graph.Nodes[from].Leaf != fabric.NoLeaf ||
+		slices.ContainsFunc(r.trunks[from], func(trunk fabric.LinkID) bool { return r.fed(table, avoid, r.graph.Reverse(trunk), leaf) }))
+}
+
+func (r *Routes) delivers(table Table, avoid Avoid, link fabric.LinkID, leaf fabric.LeafID) bool {
+	to := r.graph.To(link)
+	return r.passes(table, avoid, link, leaf) && (to == r.graph.Leaves[leaf] ||
+		slices.ContainsFunc(r.Next(to, leaf), func(next fabric.LinkID) bool { return r.delivers(table, avoid, next, leaf) }))
+}
+
+// Takers returns the links that get the traffic which one table sends where the next
+// does not.
+func (r *Routes) Takers(old, next Table) map[fabric.LinkID]bool {
+	takers := map[fabric.LinkID]bool{}
+	for leaf := range r.Leaves() {
+		seen := make([]bool, len(r.trunks))
+		var follow func(fabric.NodeID)
+		follow = func(node fabric.NodeID) {
+			if seen[node] {
+				return
+			}
+			seen[node] = true
+			for _, link := range r.Next(node, leaf) {
+				if next.Row(node).At(leaf).Uses(link) {
+					takers[link] = true
+					follow(r.graph.To(link))
+				}
+			}
+		}
+		for _, node := range r.graph.Switches {
+			if !old.Row(node).At(leaf).Equal(next.Row(node).At(leaf)) {
+				follow(node)
+			}
+		}
+	}
+	return takers
+}
+
 // Transit lists the switches that traffic to a leaf passes, from any leaf.
 func (r *Routes) Transit(leaf fabric.LeafID) []fabric.NodeID {
 	offered := make([]float64, len(r.trunks))

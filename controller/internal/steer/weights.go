@@ -1,6 +1,7 @@
 package steer
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -15,7 +16,9 @@ const (
 	Healthy Condition = iota
 	// Drained links deliver, and are better than none.
 	Drained
-	// Dead links do not.
+	// Held links deliver too, but somebody may be about to unplug them.
+	Held
+	// Dead links do not deliver.
 	Dead
 )
 
@@ -71,17 +74,27 @@ type Pair struct{ From, To fabric.LeafID }
 // A switch's capacity through a neighbour is the lesser of what is left of the
 // cables between them and of the neighbour's own. That is the maximum flow in a
 // Clos fabric whose links have one speed.
-func (r *Routes) Capacity(avoid Avoid) map[Pair]models.Share {
+func (r *Routes) Capacity(avoid Avoid) map[Pair]models.Share { return r.CapacityWith(avoid, nil) }
+
+// CapacityWith also does without the next hops that some switches' rows leave out.
+func (r *Routes) CapacityWith(avoid Avoid, rows map[fabric.NodeID]Row) map[Pair]models.Share {
 	capacity := map[Pair]models.Share{}
 	type bundle struct{ cables, healthy int }
 	bundles := make([]bundle, len(r.trunks))
+	starts := Avoid{}
+	for node := range rows {
+		for _, link := range r.trunks[node] {
+			starts[link] = Healthy
+		}
+	}
+	maps.Copy(starts, avoid)
 
-	sweep(r, avoid, 1, func(node fabric.NodeID, leaf fabric.LeafID, beyond []models.Share) models.Share {
+	sweep(r, starts, 1, func(node fabric.NodeID, leaf fabric.LeafID, beyond []models.Share) models.Share {
 		links := r.Next(node, leaf)
 		for _, link := range links {
 			b := &bundles[r.graph.To(link)]
 			b.cables++
-			if avoid[link] == Healthy {
+			if avoid[link] == Healthy && !rows[node].At(leaf).shuns(link) {
 				b.healthy++
 			}
 		}

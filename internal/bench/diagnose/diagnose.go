@@ -109,10 +109,12 @@ func Run(ctx context.Context, o Options) ([]Figure, error) {
 	return append(figures, setting(o)...), nil
 }
 
-// simulation has the controller on the defaults of its config file.
+// simulation has the controller on the defaults of its config file, in auto mode.
 func simulation(o Options, i int) sim.Config {
+	defaults := config.Defaults()
+	defaults.Policy.Mode = models.ModeAuto
 	return sim.Config{
-		Shape: o.Shape, Seed: o.Seed*wards + uint64(i), Controller: daemon.CoreConfig(config.Defaults()),
+		Shape: o.Shape, Seed: o.Seed*wards + uint64(i), Controller: daemon.CoreConfig(defaults),
 		Background: 1e-5, LostCopies: 0.05, Load: 1e6,
 	}
 }

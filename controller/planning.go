@@ -1,0 +1,216 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/models"
+)
+
+// plan brings the ledger as near to the wishes as the guard allows, and leaves a
+// pending plan for each thing that has to wait.
+func (c *Core) plan() {
+	l := &c.ledger
+	c.gatherWishes()
+	c.routeAroundPorts()
+	c.enforceHolds()
+	c.makeRoom()
+	for {
+		l.offers, l.refusals, l.due = map[uint64]change{}, map[fabric.LinkID]guard.Refusal{}, time.Time{}
+		before := maps.Clone(l.entries)
+		c.proposeReturns()
+		c.proposeDrains()
+		// What was applied may have changed what the offers before it would do.
+		if len(l.offers) == 0 || maps.Equal(before, l.entries) {
+			break
+		}
+	}
+	c.retireOffers()
+	c.memory.unsaved = true
+}
+
+// routeAroundPorts asks nobody, and no freeze or limit stops it.
+func (c *Core) routeAroundPorts() {
+	g, l := c.graph, &c.ledger
+	var links []fabric.LinkID
+	var ports []string
+	for _, link := range l.closed {
+		if _, out := l.entries[link]; !out && g.IsDown(link) {
+			if links = append(links, link); g.Ports[link].Down {
+				ports = append(ports, g.PortName(link).String())
+			}
+		}
+	}
+	if len(links) > 0 {
+		reason := "reported down: " + listOf(ports)
+		if len(ports) == 0 {
+			reason = "its cable is reported down"
+		}
+		c.enact(c.draft(models.Plan{Kind: models.PlanDown, Reason: reason, Loss: 1}, links, nil), models.Weft)
+	}
+	l.avoid = l.conditions(l.entries)
+}
+
+// enforceHolds takes in the cables that a held switch has gained, and hands the links
+// of holds that have ended to whatever else wants them.
+func (c *Core) enforceHolds() {
+	l := &c.ledger
+	for _, h := range c.holds.live {
+		if slices.ContainsFunc(c.trunksOf(h.Places), func(link fabric.LinkID) bool { return l.entries[link].kind != models.PlanHold }) {
+			c.enact(c.draftHold(h), models.Weft)
+		}
+	}
+	for link, e := range l.entries {
+		if w, wished := l.wishes[link]; e.kind == models.PlanHold && wished && !w.held {
+			if e.kind = models.PlanDown; w.faulty {
+				e.kind = models.PlanDrain
+			}
+			l.entries[link] = e
+		}
+	}
+}
+
+// makeRoom gives back the least lossy links, when others have died and the floor
+// needs them. That is part of routing around the dead, and waits for nothing.
+func (c *Core) makeRoom() {
+	refusals := c.overdrawn(nil)
+	if links := slices.Sorted(maps.Keys(refusals)); len(links) > 0 {
+		reason := "the floor needs it back: " + c.shortfall(refusals[links[0]])
+		c.enact(c.draft(models.Plan{Kind: models.PlanRestore, Reason: reason, Loss: c.ledger.wishes[links[0]].loss}, nil, links), models.Weft)
+	}
+}
+
+func (c *Core) shortfall(refusal guard.Refusal) string {
+	g := c.graph
+	return fmt.Sprintf("without it %s would have %s of its capacity towards %s, and the floor is %s",
+		g.Nodes[g.Leaves[refusal.Pair.From]].Name, refusal.Left, g.Nodes[g.Leaves[refusal.Pair.To]].Name, c.config.Floor)
+}
+
+// proposeReturns offers the links that nothing wants out any more, together as they
+// were taken.
+func (c *Core) proposeReturns() {
+	l := &c.ledger
+	groups := map[entry][]fabric.LinkID{}
+	for _, link := range l.entries.links() {
+		if _, wished := l.wishes[link]; !wished {
+			source := entry{plan: l.entries[link].plan, kind: l.entries[link].kind}
+			groups[source] = append(groups[source], link)
+		}
+	}
+	for _, source := range slices.SortedFunc(maps.Keys(groups), func(a, b entry) int { return cmp.Compare(groups[a][0], groups[b][0]) }) {
+		plan := models.Plan{Kind: models.PlanRestore, Reason: "it is up again"}
+		if taken := c.plans.find(source.plan); taken != nil {
+			plan.Incident, plan.Hold = taken.Incident, taken.Hold
+		}
+		switch source.kind {
+		case models.PlanHold: // a person has asked for this
+			plan.Reason = "its last hold is released"
+			c.enact(c.draft(plan, nil, groups[source]), models.Weft)
+			continue
+		case models.PlanDrain:
+			plan.Reason = "it is well again"
+			if i := c.openIncident(plan.Incident); i != nil && i.OnProbation {
+				plan.Reason = "only traffic can show whether it is repaired"
+			}
+		default:
+		}
+		c.propose(c.draft(plan, nil, groups[source]), guard.Request{Returns: true, Ports: source.kind == models.PlanDown})
+	}
+}
+
+// proposeDrains offers a plan for each incident that has links in use, the worst first.
+func (c *Core) proposeDrains() {
+	l := &c.ledger
+	in := func(link fabric.LinkID) bool { return l.entries[link].kind == "" }
+	waiting := slices.DeleteFunc(slices.Clone(c.incidents.open), func(i *incident) bool { return !slices.ContainsFunc(i.avoid, in) || !c.demands(i) })
+	slices.SortStableFunc(waiting, func(a, b *incident) int { return cmp.Compare(b.harm(), a.harm()) })
+	for _, i := range waiting {
+		wanted := slices.DeleteFunc(slices.Clone(i.avoid), func(link fabric.LinkID) bool { return !in(link) })
+		var displaced []fabric.LinkID
+		refusals := c.overdrawn(wanted)
+		for _, link := range slices.Sorted(maps.Keys(refusals)) {
+			if l.refusals[link] = refusals[link]; !in(link) {
+				displaced = append(displaced, link)
+			}
+		}
+		granted := slices.DeleteFunc(wanted, func(link fabric.LinkID) bool { _, refused := refusals[link]; return refused })
+		if len(granted) == 0 {
+			continue
+		}
+		plan := models.Plan{Kind: models.PlanDrain, Incident: i.ID, Loss: i.Loss, Reason: fmt.Sprintf("incident %d (%s) loses %s", i.ID, i.Kind, i.Loss)}
+		if i.outage() {
+			plan.Reason = fmt.Sprintf("incident %d (%s) is up again, but unproven", i.ID, i.Kind)
+		}
+		if len(displaced) > 0 {
+			plan.Reason += "; the floor has room only in place of " + c.describeLinks(displaced)
+		}
+		c.propose(c.draft(plan, granted, displaced), guard.Request{Drains: c.drainsBesides(i)})
+	}
+}
+
+// drainsBesides counts the other incidents that have links drained. Black holes are
+// counted apart, so that links which lose little cannot keep one in use.
+func (c *Core) drainsBesides(i *incident) (count int) {
+	for _, other := range c.incidents.open {
+		if other != i && other.isHole() == i.isHole() &&
+			slices.ContainsFunc(other.avoid, func(link fabric.LinkID) bool { return c.ledger.entries[link].kind == models.PlanDrain }) {
+			count++
+		}
+	}
+	return count
+}
+
+// propose applies a change if the policy lets it, and else keeps it on offer.
+func (c *Core) propose(ch change, request guard.Request) {
+	l := &c.ledger
+	if same := c.pending(&ch.plan); same != nil {
+		ch.plan = *same
+	}
+	wait, until := guard.Wait(c.config.Policy, c.freeze.On(), l.pace, request, c.now)
+	if wait == "" {
+		if c.enact(ch, models.Weft); !request.Ports {
+			l.pace.Add(c.now)
+		}
+		return
+	}
+	if !until.IsZero() && (l.due.IsZero() || until.Before(l.due)) {
+		l.due = until
+	}
+	if plan := c.keep(ch.plan); plan.Note != wait {
+		c.decide(plan, models.PlanPending, "", wait)
+		ch.plan = *plan
+	}
+	l.offers[ch.plan.ID] = ch
+}
+
+// pending finds the plan that waits to do just the same.
+func (c *Core) pending(draft *models.Plan) *models.Plan {
+	for _, plan := range c.plans.all {
+		if plan.State == models.PlanPending && plan.Digest == draft.Digest && plan.Kind == draft.Kind && plan.Incident == draft.Incident &&
+			slices.Equal(plan.Links, draft.Links) {
+			return plan
+		}
+	}
+	return nil
+}
+
+// retireOffers marks the pending plans that are no longer on offer.
+func (c *Core) retireOffers() {
+	for _, plan := range c.plans.all {
+		if _, offered := c.ledger.offers[plan.ID]; offered || plan.State != models.PlanPending {
+			continue
+		}
+		note := "nothing calls for it any more, or the floor has no room for it"
+		for _, later := range c.plans.all {
+			if later.ID > plan.ID && later.Kind == plan.Kind && slices.Equal(later.Links, plan.Links) {
+				note = fmt.Sprintf("the fabric has changed, and with it the effect; plan %d takes its place", later.ID)
+			}
+		}
+		c.decide(plan, models.PlanStale, models.Weft, note)
+	}
+}
