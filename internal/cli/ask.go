@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weft-sdn/weft/internal/config"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/northbound/client"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -33,31 +32,23 @@ type asker struct {
 
 // asking gives a command the flags that find the controller, and connects it.
 func asking(c *cobra.Command, ask func(context.Context, asker) error) *cobra.Command {
-	var path, address string
 	var a asker
-	c.Flags().StringVar(&path, "config", defaultConfig, "find the controller through this config `file`")
-	c.Flags().StringVar(&address, "api", "", "the controller's API `address` (default: the config's, or else "+config.DefaultAPI+")")
+	connection := connectFlags(c)
 	c.Flags().BoolVar(&a.json, "json", false, "print JSON")
-	c.MarkFlagsMutuallyExclusive("config", "api")
 	if c.Args == nil {
 		c.Args = cobra.NoArgs
 	}
 	c.Args = cobra.MatchAll(noneEmpty, c.Args)
-	c.RunE = func(c *cobra.Command, args []string) (err error) {
-		if address == "" {
-			cfg, err := config.Load(path)
-			if errors.Is(err, fs.ErrNotExist) && !c.Flags().Changed("config") {
-				cfg.API = config.DefaultAPI
-			} else if err != nil {
-				return err
-			}
-			address = cfg.API
+	c.RunE = func(c *cobra.Command, args []string) error {
+		addresses, options, err := connection.resolve()
+		if err != nil {
+			return err
 		}
-		if a.api, err = client.New(address); err != nil {
-			return fmt.Errorf("--api: %w", err)
+		if a.api, err = client.NewGroup(addresses, options...); err != nil {
+			return err
 		}
 		defer a.api.Close()
-		a.where, a.args, a.out = address, args, c.OutOrStdout()
+		a.where, a.args, a.out = strings.Join(addresses, ", "), args, c.OutOrStdout()
 		return a.inWords(ask(c.Context(), a))
 	}
 	return c
@@ -66,6 +57,9 @@ func asking(c *cobra.Command, ask func(context.Context, asker) error) *cobra.Com
 func (a asker) inWords(err error) error {
 	if _, fromAPI := status.FromError(err); err == nil || !fromAPI {
 		return err
+	}
+	if _, standby := socket.LeaderIn(err); standby {
+		return fmt.Errorf("%s: %s; give --api the addresses of all the controllers", a.where, socket.Cause(err))
 	}
 	switch status.Code(err) {
 	case codes.Canceled:

@@ -65,8 +65,13 @@ func drainCommand() *cobra.Command {
 		Short: "Take the traffic off cables or switches, and keep it off",
 		Long: "Take the traffic off cables or switches, and keep it off until weft undrain.\n" +
 			"Either end names a cable, and both its directions are drained.",
-		Example: "  weft drain leaf1:eth2 --reason 'new optic' --for 2h --wait\n  weft drain spine3 --reason upgrade --dry-run",
-		Args:    withTargets(&r.Targets),
+		Example: "  weft drain leaf1:eth2 --reason 'new optic' --for 2h --wait\n  weft drain spine3 --dry-run",
+		Args: cobra.MatchAll(withTargets(&r.Targets), func(*cobra.Command, []string) error {
+			if r.GetReason() == "" && !r.GetDryRun() {
+				return errors.New("give a --reason, for whoever comes upon the hold later")
+			}
+			return nil
+		}),
 	}
 	drain := newOrder(r, &r.RequestId, &r.Reason, (*client.Client).Drain)
 	drain.flags(c)
@@ -77,7 +82,7 @@ func drainCommand() *cobra.Command {
 	c.Flags().BoolVar(&r.Force, "force", false, "go ahead even if it cuts off NICs or breaches the capacity floor")
 	c.Flags().BoolVar(&r.DryRun, "dry-run", false, "show what it would do, and change nothing")
 	wait.flags(c, "return when the traffic has gone")
-	return needsReason(asking(c, func(ctx context.Context, a asker) error {
+	return asking(c, func(ctx context.Context, a asker) error {
 		answer, err := drain.send(ctx, a)
 		if err != nil {
 			return err
@@ -87,7 +92,7 @@ func drainCommand() *cobra.Command {
 		err = wait.until(ctx, p, holds, a.api.WaitDrained)
 		answer.Hold = holds[0]
 		return cmp.Or(err, a.finish(p, answer))
-	}))
+	})
 }
 
 func (p *page) drain(answer *weftv1.DrainResponse, request *weftv1.DrainRequest) {

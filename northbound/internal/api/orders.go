@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/access"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/internal/wire"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -25,7 +26,7 @@ func (s *Service) do(ctx context.Context, request orderRequest, order models.Ord
 	if s.source.Do == nil {
 		return models.Outcome{}, lacking("take orders")
 	}
-	order.Actor, order.RequestID, order.Reason = actor(ctx), request.GetRequestId(), request.GetReason()
+	order.Actor, order.RequestID, order.Reason = access.Actor(ctx), request.GetRequestId(), request.GetReason()
 	outcome, err := s.source.Do(ctx, order)
 	return outcome, wire.Failure(err)
 }
@@ -173,6 +174,3 @@ func readTime(into *time.Time, field string, t *timestamppb.Timestamp) error {
 	*into = t.AsTime()
 	return nil
 }
-
-// actor is the same for all, while callers do not authenticate.
-func actor(context.Context) string { return "anonymous" }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/weft-sdn/weft/internal/access"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/internal/wire"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -48,7 +49,7 @@ func (s *Service) Reload(ctx context.Context, _ *weftv1.ReloadRequest) (*weftv1.
 	if s.source.Reload == nil {
 		return nil, lacking("reload its config")
 	}
-	changes, err := s.source.Reload(ctx, actor(ctx))
+	changes, err := s.source.Reload(ctx, access.Actor(ctx))
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, wire.Brief(err.Error()))
 	}
@@ -65,7 +66,7 @@ func (s *Service) Backup(_ *weftv1.BackupRequest, stream weftv1.WeftService_Back
 		return status.Errorf(codes.ResourceExhausted, "%d backups are already running, which is the most; try again when one has ended", maxBackups)
 	}
 	out := bufio.NewWriterSize(chunker{stream}, chunkBytes)
-	if err := s.source.Backup(stream.Context(), actor(stream.Context()), out); err != nil {
+	if err := s.source.Backup(stream.Context(), access.Actor(stream.Context()), out); err != nil {
 		return status.Error(codes.Internal, wire.Brief("the backup failed: "+err.Error()))
 	}
 	return out.Flush()
