@@ -14,6 +14,7 @@ import (
 
 func serveCommand() *cobra.Command {
 	var path string
+	var insecure bool
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Manage the switches of a config, until interrupted; SIGHUP reloads the config",
@@ -27,9 +28,10 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return daemon.Options{Config: cfg, Log: command.Logger(c), Reread: load, Hangups: hangups}.Run(c.Context())
+			return daemon.Options{Config: cfg, Log: command.Logger(c), Reread: load, Hangups: hangups, Insecure: insecure}.Run(c.Context())
 		},
 	}
 	c.Flags().StringVar(&path, "config", defaultConfig, "the config `file`")
+	c.Flags().BoolVar(&insecure, "insecure", false, "let other machines reach listeners that have no TLS or authentication")
 	return c
 }

@@ -47,6 +47,7 @@ func differences(old, next setup) []string {
 		changed("guard.hold_down", old.Policy.HoldDown, next.Policy.HoldDown),
 		changed("guard.freeze_on_silence", old.Policy.Silence, next.Policy.Silence),
 		changed("retention", old.Policy.Retention, next.Policy.Retention),
+		changed("listen.insecure", old.Insecure, next.Insecure),
 		changed("probes.rate", old.Rate, next.Rate),
 		changed("probes.burst", old.Burst, next.Burst),
 		changed("the burst's share of all probes", old.BurstShare, next.BurstShare),
@@ -55,6 +56,9 @@ func differences(old, next setup) []string {
 		changed("probes.mirror_rate", old.MirrorRate, next.MirrorRate),
 		changed("probes.mirror_suspects", !old.PathsOnly, !next.PathsOnly),
 	)
+	if a, b := old.Access, next.Access; a.Cert.Path+a.Tokens.Path+b.Cert.Path+b.Tokens.Path != "" {
+		changes = append(changes, "access: certificates, tokens and revocations read again")
+	}
 	if !reflect.DeepEqual(old.Hosts, next.Hosts) {
 		changes = append(changes, "hosts changed")
 	}

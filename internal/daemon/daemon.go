@@ -11,8 +11,10 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/access"
 	"github.com/weft-sdn/weft/internal/config"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/store"
@@ -34,6 +36,8 @@ type Options struct {
 	Reread func() (config.Config, error)
 	// Hangups each ask for a reload.
 	Hangups <-chan os.Signal
+	// Insecure lets other machines reach listeners that the config does not secure.
+	Insecure bool
 	// Backend, if there is one, stands in for the file that the config names.
 	Backend store.Backend
 }
@@ -46,6 +50,7 @@ func Run(ctx context.Context, cfg config.Config, network socket.Network, log *sl
 // A daemon is what lasts as long as the process.
 type daemon struct {
 	Options
+	gate *access.Gate
 
 	// mu is held for a reload, and is taken before a tenure's.
 	mu     sync.Mutex
@@ -58,6 +63,9 @@ type daemon struct {
 // Run is the controller, until ctx ends.
 func (o Options) Run(ctx context.Context) (err error) {
 	d := &daemon{Options: o}
+	if d.gate, err = access.NewGate(o.Config, o.Insecure); err != nil {
+		return err
+	}
 	if d.setup, err = prepare(o.Config); err != nil {
 		return err
 	}
@@ -117,8 +125,11 @@ func (d *daemon) alone(ctx context.Context) error {
 	return d.serve(ctx, seat)
 }
 
-// listen runs a server on each of the controller's addresses, until both return.
-func (d *daemon) listen(ctx context.Context, group *errgroup.Group, serveAPI, serveAgents func(net.Listener) error) error {
+// A server answers on a listener, which it closes when ctx ends.
+type server func(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error
+
+// listen starts a server on each of the controller's addresses, behind the gate.
+func (d *daemon) listen(ctx context.Context, group *errgroup.Group, serveAPI, serveAgents server) error {
 	api, err := socket.OrSystem(d.Network).Listen(ctx, d.Config.API)
 	if err != nil {
 		return fmt.Errorf("listen.api: %w", err)
@@ -127,8 +138,8 @@ func (d *daemon) listen(ctx context.Context, group *errgroup.Group, serveAPI, se
 	if err != nil {
 		return errors.Join(fmt.Errorf("listen.agents: %w", err), api.Close())
 	}
-	group.Go(func() error { return serveAPI(api) })
-	group.Go(func() error { return serveAgents(agents) })
+	group.Go(func() error { return serveAPI(ctx, api, d.gate.API()...) })
+	group.Go(func() error { return serveAgents(ctx, agents, d.gate.Agents()...) })
 	return nil
 }
 

@@ -23,7 +23,11 @@ func (d *daemon) reload(ctx context.Context, actor string) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	entry := models.AuditEntry{Time: time.Now(), Actor: actor, Action: "reload", Subject: "the config"}
+	var admit func()
 	next, err := d.reread(ctx)
+	if err == nil {
+		admit, err = d.gate.Prepare(next.Config)
+	}
 	if err != nil {
 		entry.Refused = strings.ReplaceAll(err.Error(), "\n", "; ")
 		d.report(entry, "the new config was refused, and the old one goes on: "+entry.Refused, nil)
@@ -31,6 +35,7 @@ func (d *daemon) reload(ctx context.Context, actor string) ([]string, error) {
 	}
 	changes, sameStore := differences(d.setup, next), UsesEtcd(d.setup.Config) == UsesEtcd(next.Config)
 	d.setup = next
+	admit()
 	summary := summarise(changes)
 	entry.Subject += ": " + summary
 	text := fmt.Sprintf("%s reloaded the config: %s", actor, summary)
@@ -49,7 +54,7 @@ func (d *daemon) reload(ctx context.Context, actor string) ([]string, error) {
 	return changes, nil
 }
 
-// reread does all of a reload that can fail.
+// reread returns the next setup, if the controller can change to it.
 func (d *daemon) reread(ctx context.Context) (setup, error) {
 	if d.Reread == nil {
 		return setup{}, errors.New("this controller was not started from a config file")

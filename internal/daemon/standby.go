@@ -99,14 +99,8 @@ func (d *daemon) standBy(ctx context.Context, self etcd.Candidate, pause time.Du
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	redirect := func(address func() string, options []grpc.ServerOption) func(net.Listener) error {
-		refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return socket.NotLeader(address()) })
-		return func(l net.Listener) error { return socket.Serve(ctx, grpc.NewServer(append(options, refuse)...), l) }
-	}
-	if err := d.listen(ctx, group,
-		redirect(func() string { return leader.Load().API }, nil),
-		redirect(func() string { return leader.Load().Agents }, nil),
-	); err != nil {
+	api, agents := redirect(func() string { return leader.Load().API }), redirect(func() string { return leader.Load().Agents })
+	if err := d.listen(ctx, group, api, agents); err != nil {
 		return victory{}, err
 	}
 	d.Log.Info("standing by", "name", self.Name, "api", d.Config.API, "agents", d.Config.Agents)
@@ -130,6 +124,14 @@ func (d *daemon) standBy(ctx context.Context, self etcd.Candidate, pause time.Du
 	}
 	stop()
 	return won, errors.Join(err, group.Wait())
+}
+
+// redirect answers every call with the leader's address.
+func redirect(leader func() string) server {
+	refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return socket.NotLeader(leader()) })
+	return func(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
+		return socket.Serve(ctx, grpc.NewServer(append(options, refuse, grpc.WaitForHandlers(true))...), listener)
+	}
 }
 
 // campaign lasts for one connection to etcd, so the next reads its credentials anew.

@@ -60,18 +60,17 @@ type switchClient struct {
 	dial    dial
 	stop    context.CancelFunc
 	stopped chan struct{}
-	// intent is the last that it was given, for the client that replaces it.
-	intent *models.Forwarding
 }
 
 // follow starts, stops and replaces clients to match a setup, and leaves the others
-// connected. Those that it stops have said their last when it returns.
+// connected. Those that it stops have said their last when it returns. A new one
+// has no Forwarding until the core is reconfigured.
 func (s *switches) follow(ctx context.Context, next setup) {
-	outdated := map[string]*switchClient{}
+	var outdated []*switchClient
 	for name, client := range s.clients {
 		if dial, stays := next.dials[name]; !stays || !dial.equal(client.dial) {
 			client.stop()
-			outdated[name] = client
+			outdated = append(outdated, client)
 			delete(s.clients, name)
 		}
 	}
@@ -79,12 +78,8 @@ func (s *switches) follow(ctx context.Context, next setup) {
 		<-client.stopped
 	}
 	for name, dial := range next.dials {
-		if s.clients[name] != nil {
-			continue
-		}
-		s.clients[name] = s.start(ctx, dial)
-		if old := outdated[name]; old != nil && old.intent != nil && old.dial.readOnly == dial.readOnly {
-			s.apply([]models.Forwarding{*old.intent})
+		if s.clients[name] == nil {
+			s.clients[name] = s.start(ctx, dial)
 		}
 	}
 }
@@ -104,7 +99,6 @@ func (s *switches) start(ctx context.Context, dial dial) *switchClient {
 func (s *switches) apply(writes []models.Forwarding) {
 	for _, forwarding := range writes {
 		if client := s.clients[forwarding.Switch]; client != nil {
-			client.intent = &forwarding
 			client.Apply(forwarding)
 		}
 	}

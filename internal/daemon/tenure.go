@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -113,10 +112,7 @@ func (d *daemon) install(ctx context.Context, group *errgroup.Group, t *tenure, 
 	defer t.mu.Unlock()
 	cfg := d.setup.Config
 	t.core, t.retention = controller.New(CoreConfig(cfg), contents.Memory, time.Now()), cfg.Policy.Retention
-	err := d.listen(ctx, group,
-		func(l net.Listener) error { return t.api.Serve(ctx, l) },
-		func(l net.Listener) error { return t.hub.Serve(ctx, l) })
-	if err != nil {
+	if err := d.listen(ctx, group, t.api.Serve, t.hub.Serve); err != nil {
 		return err
 	}
 	d.Log.Info("serving", "api", cfg.API, "agents", cfg.Agents, "switches", len(cfg.Switches), "mode", cfg.Policy.Mode, "from", t.store)

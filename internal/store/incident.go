@@ -42,6 +42,7 @@ type incidentRecord struct {
 	Ticket         string    `json:"ticket,omitzero"`
 	Window         uint64    `json:"window,omitzero"`
 	NextStep       string    `json:"next_step,omitzero"`
+	Untold         bool      `json:"untold,omitzero"`
 }
 
 type placeRecord struct {
@@ -84,7 +85,7 @@ func fromIncident(i models.Incident) incidentRecord {
 		Loss: float64(i.Loss), LossLow: float64(i.Interval.Low), LossHigh: float64(i.Interval.High), Probed: i.Probed, Confidence: float64(i.Confidence),
 		Sent: i.Evidence.Sent, Lost: i.Evidence.Lost, Lanes: i.Evidence.Lanes, Mirrored: i.Evidence.Mirrored, Rival: fromLink(i.Evidence.Rival),
 		Testimony: testimonyRecord(i.Testimony), Drained: i.Drained, OnProbation: i.OnProbation, Relapses: i.Relapses,
-		Acknowledged: i.Acknowledged.UTC(), AcknowledgedBy: i.AcknowledgedBy, Ticket: i.Ticket, Window: i.Window, Action: i.Action, NextStep: i.NextStep,
+		Acknowledged: i.Acknowledged.UTC(), AcknowledgedBy: i.AcknowledgedBy, Ticket: i.Ticket, Window: i.Window, Untold: i.Untold, Action: i.Action, NextStep: i.NextStep,
 		History: each(i.History, func(e models.Entry) entryRecord { return entryRecord{Time: e.Time.UTC(), Text: e.Text} }),
 	}
 }
@@ -98,7 +99,7 @@ func (r incidentRecord) model() models.Incident {
 		Probed: r.Probed, Confidence: models.Share(r.Confidence),
 		Evidence:  models.Evidence{Sent: r.Sent, Lost: r.Lost, Lanes: r.Lanes, Mirrored: r.Mirrored, Rival: r.Rival.model()},
 		Testimony: models.Testimony(r.Testimony), Drained: r.Drained, OnProbation: r.OnProbation, Relapses: r.Relapses,
-		Acknowledged: r.Acknowledged, AcknowledgedBy: r.AcknowledgedBy, Ticket: r.Ticket, Window: r.Window, Action: r.Action, NextStep: r.NextStep,
+		Acknowledged: r.Acknowledged, AcknowledgedBy: r.AcknowledgedBy, Ticket: r.Ticket, Window: r.Window, Untold: r.Untold, Action: r.Action, NextStep: r.NextStep,
 		History: each(r.History, func(e entryRecord) models.Entry { return models.Entry(e) }),
 	}
 }
