@@ -11,11 +11,11 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/keepalive"
 
 	"github.com/weft-sdn/weft/hostprobe/internal/agentpb"
 	"github.com/weft-sdn/weft/hostprobe/internal/prober"
@@ -27,8 +27,13 @@ import (
 )
 
 const (
-	// longestRetry is the most that an agent waits between attempts to attach.
-	longestRetry = 2 * time.Second
+	// greetTimeout is how long either end waits for the other's first message.
+	greetTimeout = 10 * time.Second
+
+	// A hub sends something every beatInterval. After a silence, its agents look for
+	// another leader: gRPC's pings are too far apart to show a dead machine in time.
+	beatInterval = 500 * time.Millisecond
+	silence      = 1500 * time.Millisecond
 
 	// rescanInterval is how often the agent looks for changes to its NICs.
 	rescanInterval = 5 * time.Second
@@ -44,6 +49,11 @@ type Agent struct {
 	Name string
 	// Controller is the address of its hub: "host:port", or "unix:" and a path.
 	Controller string
+	// Others are the addresses of the controllers that may lead in its place.
+	Others []string
+	// DialOptions secure the connections to all of them, and to a leader that one of
+	// them names. Without any, those are in plaintext.
+	DialOptions []grpc.DialOption
 	// Interfaces names the fabric NICs, with the wildcards of a shell.
 	Interfaces []string
 	// SyncedClock says that this host's clock follows the other hosts' closely
@@ -64,8 +74,10 @@ func (a Agent) Run(ctx context.Context) error {
 	if a.Transport == nil {
 		a.Transport = udp.Transport{Patterns: a.Interfaces}
 	}
-	if err := socket.Check(a.Controller); err != nil {
-		return fmt.Errorf("controller: %w", err)
+	for _, address := range a.controllers() {
+		if err := socket.Check(address); err != nil {
+			return fmt.Errorf("controller: %w", err)
+		}
 	}
 	if _, err := a.introduce(); err != nil {
 		return err
@@ -73,14 +85,19 @@ func (a Agent) Run(ctx context.Context) error {
 
 	var lastCause string
 	socket.Redial(ctx, longestRetry, func(ctx context.Context) {
-		cause := socket.Cause(a.attach(ctx, func() { lastCause = "" }))
-		if ctx.Err() == nil && cause != lastCause {
-			a.Log.Warn("not probing; will keep trying", "controller", a.Controller, "cause", cause)
+		for current := a.seek(ctx, func() bool { return true }); current != nil; {
+			next, err := a.attach(ctx, current, func() { lastCause = "" })
+			if cause := socket.Cause(err); ctx.Err() == nil && cause != lastCause {
+				a.Log.Warn("not probing; will keep trying", "controller", current.address, "cause", cause)
+				lastCause = cause
+			}
+			current = next
 		}
-		lastCause = cause
 	})
 	return nil
 }
+
+func (a Agent) controllers() []string { return append([]string{a.Controller}, a.Others...) }
 
 // introduce describes the host, and checks that a hub would accept that.
 func (a Agent) introduce() (models.Registration, error) {
@@ -92,47 +109,32 @@ func (a Agent) introduce() (models.Registration, error) {
 	return wire.Registration(wire.FromRegistration(self))
 }
 
-// attach lasts for one stream, and always returns why it ended.
-func (a Agent) attach(ctx context.Context, attached func()) error {
-	self, err := a.introduce()
-	if err != nil {
-		return err
-	}
-	conn, err := socket.Peer{Network: a.Network, Address: a.Controller}.Client(grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval}))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	group, ctx := errgroup.WithContext(ctx)
-	stream, err := agentpb.NewAgentServiceClient(conn).Attach(ctx)
-	if err != nil {
-		return err
-	}
-	settings, err := greet(stream, self)
-	if err != nil {
-		return err
-	}
+// attach lasts for one line, and always returns why it ended. It may have found the next.
+func (a Agent) attach(ctx context.Context, l *line, attached func()) (next *line, err error) {
+	defer l.close()
 	lanes, err := prober.Open(prober.Config{
-		Host: self.Host, Settings: settings, Synced: a.SyncedClock, Transport: a.Transport,
+		Host: l.self.Host, Settings: l.settings, Synced: a.SyncedClock, Transport: a.Transport,
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer lanes.Close()
 	attached()
-	a.Log.Info("attached", "controller", a.Controller, "host", a.Name, "nics", len(self.Host.NICs), "transport", self.Transport)
+	a.Log.Info("attached", "controller", l.address, "host", a.Name, "nics", len(l.self.Host.NICs), "transport", l.self.Transport)
 
+	group, ctx := errgroup.WithContext(ctx)
+	defer context.AfterFunc(ctx, l.close)()
+	var heard atomic.Pointer[time.Time]
+	heard.Store(new(time.Now()))
 	orders := make(chan *agentpb.AttachResponse)
 	group.Go(func() error {
 		for {
-			order, err := stream.Recv()
+			order, err := l.stream.Recv()
 			if err != nil {
 				return err
 			}
+			heard.Store(new(time.Now()))
 			select {
 			case orders <- order:
 			case <-ctx.Done():
@@ -140,21 +142,24 @@ func (a Agent) attach(ctx context.Context, attached func()) error {
 			}
 		}
 	})
-	group.Go(func() error { return work(ctx, lanes, orders, stream) })
-	group.Go(func() error { return a.watchNICs(ctx, self) })
-	return group.Wait()
-}
-
-func greet(stream agentpb.AgentService_AttachClient, self models.Registration) (models.ProbeSettings, error) {
-	hello := &agentpb.AttachRequest_Hello{Hello: wire.FromRegistration(self)}
-	if err := tell(stream, &agentpb.AttachRequest{Message: hello}); err != nil {
-		return models.ProbeSettings{}, err
-	}
-	answer, err := stream.Recv()
-	if err != nil {
-		return models.ProbeSettings{}, err
-	}
-	return wire.Settings(answer.GetSettings())
+	group.Go(func() error { return work(ctx, lanes, orders, l.stream) })
+	group.Go(func() error { return a.watchNICs(ctx, l.self) })
+	// A silent controller is left only for another that answers. One that was merely
+	// held up then loses none of its agents.
+	group.Go(func() error {
+		silent := func() bool { return time.Since(*heard.Load()) >= silence }
+		for ; ctx.Err() == nil; sleep(ctx, max(silence-time.Since(*heard.Load()), firstRetry)) {
+			if !silent() {
+				continue
+			}
+			if next = a.seek(ctx, silent); next != nil {
+				return fmt.Errorf("it fell silent, and %s answers", next.address)
+			}
+		}
+		return nil
+	})
+	err = group.Wait()
+	return next, err
 }
 
 // tell passes over io.EOF, which only means that Recv has the real error.

@@ -12,6 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/transport"
 	"github.com/weft-sdn/weft/models"
@@ -105,7 +107,7 @@ type rig struct {
 	running sync.WaitGroup
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, options ...grpc.ServerOption) *rig {
 	t.Helper()
 	r := &rig{medium: &medium{queues: map[netip.Addr][]transport.Arrival{}, overflowed: map[netip.Addr]bool{}}, network: &socket.Memory{}, events: make(chan models.Event, 1<<14)}
 	r.hub = NewHub(models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond}, r.events)
@@ -114,7 +116,7 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.running.Wait)
-	r.running.Go(func() { _ = r.hub.Serve(t.Context(), listener) })
+	r.running.Go(func() { _ = r.hub.Serve(t.Context(), listener, options...) })
 	return r
 }
 

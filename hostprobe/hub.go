@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -29,9 +30,15 @@ type Hub struct {
 
 	mu     sync.Mutex
 	agents map[string]*attachment
+	// claims are those of agents that have proved their names.
+	claims claims
 }
 
 type attachment struct {
+	host models.Host
+	// proved is set if the agent has shown that it is this host's, and granted once it has its claim.
+	proved, granted bool
+
 	outbox chan *agentpb.AttachResponse
 	cut    context.CancelCauseFunc
 	// receivers names the far host of each lane that this one sends elsewhere.
@@ -41,14 +48,14 @@ type attachment struct {
 // NewHub returns a hub that gives agents the settings, and sends a Registration,
 // Reports and a Departure for each of them, in that order.
 func NewHub(settings models.ProbeSettings, events chan<- models.Event) *Hub {
-	return &Hub{settings: settings, events: events, agents: map[string]*attachment{}}
+	return &Hub{settings: settings, events: events, agents: map[string]*attachment{}, claims: claims{byMark: map[mark]*claim{}, byHost: map[string]*claim{}}}
 }
 
 // Serve accepts agents until ctx ends.
 func (h *Hub) Serve(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.WaitForHandlers(true),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, MaxConnectionIdle: pingInterval}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2}),
 	}, options...)...)
 	agentpb.RegisterAgentServiceServer(server, &agentService{hub: h, stopping: ctx.Done()})
@@ -63,6 +70,12 @@ func (h *Hub) Send(plan models.ProbePlan) {
 	agent := h.agents[plan.Host]
 	if agent == nil {
 		return
+	}
+	// Lanes show that the controller has believed the registration. Granting it any
+	// sooner would let an agent lock out a host whose address it merely named.
+	if agent.proved && !agent.granted && len(plan.Set) > 0 {
+		h.claims.grant(agent.host)
+		agent.granted = true
 	}
 	for _, id := range plan.Remove {
 		delete(agent.receivers, id)
@@ -96,118 +109,25 @@ func (h *Hub) relay(sender *attachment, notices []prober.Notice) {
 	}
 }
 
-// claim gives a host's name to the first agent that asks, so that two machines
+// admit gives a host's name to the first agent that asks, so that two machines
 // with one name do not throw each other off in turn.
-func (h *Hub) claim(host string, agent *attachment) bool {
+func (h *Hub) admit(agent *attachment) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	host := agent.host.Name
 	if h.agents[host] != nil {
-		return false
+		return status.Errorf(codes.AlreadyExists, "another agent is attached as %s; give each host a name of its own with --name", host)
+	}
+	if err := h.claims.check(agent.host, time.Now()); err != nil {
+		return status.Errorf(codes.PermissionDenied, "the controller refused the registration: %v", err)
 	}
 	h.agents[host] = agent
-	return true
+	return nil
 }
 
 func (h *Hub) release(host string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.agents, host)
-}
-
-type agentService struct {
-	agentpb.UnimplementedAgentServiceServer
-	hub      *Hub
-	stopping <-chan struct{}
-}
-
-func (s *agentService) Attach(stream agentpb.AgentService_AttachServer) error {
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	registration, err := wire.Registration(first.GetHello())
-	if err != nil {
-		return status.Errorf(codes.InvalidArgument, "the controller refused the registration: %v", err)
-	}
-	host := registration.Host.Name
-
-	ctx, cut := context.WithCancelCause(stream.Context())
-	defer cut(nil)
-	agent := &attachment{outbox: make(chan *agentpb.AttachResponse, maxBacklog), cut: cut, receivers: map[models.LaneID]string{}}
-	agent.outbox <- &agentpb.AttachResponse{Message: &agentpb.AttachResponse_Settings{Settings: wire.FromSettings(s.hub.settings)}}
-	if !s.hub.claim(host, agent) {
-		return status.Errorf(codes.AlreadyExists, "another agent is attached as %s; give each host a name of its own with --name", host)
-	}
-	defer s.hub.release(host)
-
-	// Send and Recv return only when this handler does, so both run beside it.
-	requests := make(chan *agentpb.AttachRequest)
-	go func() { cut(read(ctx, stream, requests)) }()
-	go func() { cut(write(ctx, stream, agent.outbox)) }()
-	s.follow(ctx, agent, registration, requests)
-	return context.Cause(ctx)
-}
-
-// follow turns an agent's messages into events until its stream ends. The host
-// is announced with its first report: only then is it sure to be listening, and
-// a probe sent any sooner would be lost through no fault of the fabric.
-func (s *agentService) follow(ctx context.Context, agent *attachment, registration models.Registration, requests <-chan *agentpb.AttachRequest) {
-	host, announced := registration.Host.Name, false
-	for {
-		select {
-		case request := <-requests:
-			if request.GetReport() == nil {
-				s.hub.relay(agent, wire.Notices(request.GetNotices()))
-				continue
-			}
-			if !announced {
-				s.emit(registration)
-				announced = true
-			}
-			s.emit(wire.Report(host, request.GetReport()))
-		case <-ctx.Done():
-			cause := "the connection closed"
-			if status.Code(context.Cause(ctx)) == codes.ResourceExhausted {
-				cause = socket.Cause(context.Cause(ctx))
-			}
-			if announced {
-				s.emit(models.Departure{Host: host, Cause: cause})
-			}
-			return
-		}
-	}
-}
-
-func (s *agentService) emit(event models.Event) {
-	select {
-	case s.hub.events <- event:
-	case <-s.stopping:
-	}
-}
-
-func read(ctx context.Context, stream agentpb.AgentService_AttachServer, requests chan<- *agentpb.AttachRequest) error {
-	for {
-		request, err := stream.Recv()
-		if err != nil {
-			return err
-		}
-		select {
-		case requests <- request:
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-func write(ctx context.Context, stream agentpb.AgentService_AttachServer, outbox <-chan *agentpb.AttachResponse) error {
-	for {
-		select {
-		case order := <-outbox:
-			if err := stream.Send(order); err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	h.claims.depart(host, time.Now())
 }

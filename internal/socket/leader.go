@@ -37,3 +37,10 @@ func LeaderIn(err error) (leader string, standby bool) {
 	}
 	return "", false
 }
+
+// MayFollow reports whether a standby's hint may be dialled as the standby was. It keeps what
+// was said in plaintext on this machine from going onto the network, and another machine's
+// "localhost" from being taken for this one's.
+func MayFollow(standby, hint string, secure bool) bool {
+	return Check(hint) == nil && (IsLocal(standby) == IsLocal(hint) || secure && IsLocal(standby))
+}

@@ -623,6 +623,7 @@ func (x *End) GetAddress() string {
 
 // Notices tell receivers on other hosts how far their lanes have been sent. The
 // controller passes them on, so a receiver can time a probe out by its own clock.
+// It sends empty ones after half a second of silence, to show that it lives.
 type Notices struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Notices       []*Notice              `protobuf:"bytes,1,rep,name=notices,proto3" json:"notices,omitempty"`

@@ -9,19 +9,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/hostprobe"
+	"github.com/weft-sdn/weft/internal/access"
 	"github.com/weft-sdn/weft/internal/cli/command"
+	"github.com/weft-sdn/weft/internal/cli/login"
 	"github.com/weft-sdn/weft/internal/config"
+	"github.com/weft-sdn/weft/internal/socket"
 )
 
 // Root returns the command.
 func Root() *cobra.Command {
 	var agent hostprobe.Agent
+	var controllers []string
+	var client *access.Client
 	root := &cobra.Command{
 		Use:   "weft-agent --interfaces PATTERN",
 		Short: "Probe the fabric from this host's NICs",
 		Long: "Registers this host's fabric NICs with the controller, sends the probes that it asks for,\n" +
 			"and reports loss and one-way delay. With no controller it sends nothing and keeps trying.",
-		Example: "  weft-agent --controller controller.example.net:9601 --interfaces 'rail*'",
+		Example: "  weft-agent --controller ctl1:9601,ctl2:9601 --interfaces 'rail*' --ca ca.pem --cert gpu1.pem --key gpu1.key",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) (err error) {
 			if agent.Name == "" {
@@ -29,12 +34,20 @@ func Root() *cobra.Command {
 					return fmt.Errorf("this host has no name (%w); give it one with --name", err)
 				}
 			}
+			if controllers, err = socket.CheckAll(controllers); err != nil {
+				return fmt.Errorf("--controller: %w", err)
+			}
+			if agent.DialOptions, err = client.DialOptions(controllers); err != nil {
+				return err
+			}
+			agent.Controller, agent.Others = controllers[0], controllers[1:]
 			agent.Log = command.Logger(c)
 			return agent.Run(c.Context())
 		},
 	}
 	flags := root.Flags()
-	flags.StringVar(&agent.Controller, "controller", config.DefaultAgents, "the controller's listen.agents `address`")
+	client = login.Flags(root)
+	flags.StringSliceVar(&controllers, "controller", []string{config.DefaultAgents}, "the controllers' listen.agents `addresses`, separated by commas")
 	flags.StringSliceVar(&agent.Interfaces, "interfaces", nil, "the fabric NICs: names or shell `patterns`, separated by commas")
 	flags.StringVar(&agent.Name, "name", "", "this host's `name` in the fabric (default: its host name)")
 	flags.BoolVar(&agent.SyncedClock, "synced-clock", false, "the hosts' clocks agree, as with PTP: measure delay between hosts too")

@@ -1,0 +1,137 @@
+package hostprobe
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/hostprobe/internal/agentpb"
+	"github.com/weft-sdn/weft/hostprobe/internal/wire"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/models"
+)
+
+type agentService struct {
+	agentpb.UnimplementedAgentServiceServer
+	hub      *Hub
+	stopping <-chan struct{}
+}
+
+func (s *agentService) Attach(stream agentpb.AgentService_AttachServer) error {
+	ctx, cut := context.WithCancelCause(stream.Context())
+	defer cut(nil)
+	// Send and Recv return only when this handler does, so both run beside it.
+	requests := make(chan *agentpb.AttachRequest)
+	go func() { cut(read(ctx, stream, requests)) }()
+	registration, err := hello(ctx, requests)
+	if err != nil {
+		return err
+	}
+
+	agent := &attachment{host: registration.Host, outbox: make(chan *agentpb.AttachResponse, maxBacklog), cut: cut, receivers: map[models.LaneID]string{}}
+	_, agent.proved = socket.HostOf(ctx)
+	agent.outbox <- &agentpb.AttachResponse{Message: &agentpb.AttachResponse_Settings{Settings: wire.FromSettings(s.hub.settings)}}
+	if err := s.hub.admit(agent); err != nil {
+		return err
+	}
+	defer s.hub.release(agent.host.Name)
+
+	go func() { cut(write(ctx, stream, agent.outbox)) }()
+	s.follow(ctx, agent, registration, requests)
+	return context.Cause(ctx)
+}
+
+// hello reads an agent's introduction. All that follows on the stream is put down to the
+// host that it names, so that must be the one which the agent has proved to be, if any.
+func hello(ctx context.Context, requests <-chan *agentpb.AttachRequest) (models.Registration, error) {
+	select {
+	case <-ctx.Done():
+		return models.Registration{}, context.Cause(ctx)
+	case <-time.After(greetTimeout):
+		return models.Registration{}, status.Errorf(codes.DeadlineExceeded, "the agent did not introduce itself in %s", greetTimeout)
+	case first := <-requests:
+		registration, err := wire.Registration(first.GetHello())
+		if err != nil {
+			return models.Registration{}, status.Errorf(codes.InvalidArgument, "the controller refused the registration: %v", err)
+		}
+		if host, proved := socket.HostOf(ctx); proved && host != registration.Host.Name {
+			return models.Registration{}, status.Errorf(codes.PermissionDenied,
+				"this agent's certificate or token is for %s, and it calls itself %s; give it its own, or set --name", host, registration.Host.Name)
+		}
+		return registration, nil
+	}
+}
+
+// follow turns an agent's messages into events until its stream ends. The host
+// is announced with its first report: only then is it sure to be listening, and
+// a probe sent any sooner would be lost through no fault of the fabric.
+func (s *agentService) follow(ctx context.Context, agent *attachment, registration models.Registration, requests <-chan *agentpb.AttachRequest) {
+	host, announced := registration.Host.Name, false
+	for {
+		select {
+		case request := <-requests:
+			if request.GetReport() == nil {
+				s.hub.relay(agent, wire.Notices(request.GetNotices()))
+				continue
+			}
+			if !announced {
+				s.emit(registration)
+				announced = true
+			}
+			s.emit(wire.Report(host, request.GetReport()))
+		case <-ctx.Done():
+			cause := "the connection closed"
+			if code := status.Code(context.Cause(ctx)); code == codes.ResourceExhausted || code == codes.Unauthenticated {
+				cause = socket.Cause(context.Cause(ctx))
+			}
+			if announced {
+				s.emit(models.Departure{Host: host, Cause: cause})
+			}
+			return
+		}
+	}
+}
+
+func (s *agentService) emit(event models.Event) {
+	select {
+	case s.hub.events <- event:
+	case <-s.stopping:
+	}
+}
+
+func read(ctx context.Context, stream agentpb.AgentService_AttachServer, requests chan<- *agentpb.AttachRequest) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		select {
+		case requests <- request:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// write fills a pause with empty notices, by which the agent knows that the controller lives.
+func write(ctx context.Context, stream agentpb.AgentService_AttachServer, outbox <-chan *agentpb.AttachResponse) error {
+	// The settings come first, and no beat may overtake them.
+	order := <-outbox
+	beat := time.NewTimer(beatInterval)
+	defer beat.Stop()
+	for {
+		if err := stream.Send(order); err != nil {
+			return err
+		}
+		beat.Reset(beatInterval)
+		select {
+		case order = <-outbox:
+		case <-beat.C:
+			order = &agentpb.AttachResponse{Message: &agentpb.AttachResponse_Notices{}}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
