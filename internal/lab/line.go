@@ -39,6 +39,17 @@ func (l *Lab) Cut(which Line, cut bool) error {
 	return nil
 }
 
+// Connected reports whether a line has a connection open.
+func (l *Lab) Connected(which Line) bool {
+	found := l.lines[which]
+	if found == nil {
+		return false
+	}
+	found.mu.Lock()
+	defer found.mu.Unlock()
+	return len(found.open) > 0
+}
+
 // addLine is called while the lab starts.
 func (l *Lab) addLine(node string, protocol Protocol) socket.Network {
 	added := &line{network: socket.OrSystem(l.options.Network), open: map[*lineConn]struct{}{}}
