@@ -46,12 +46,7 @@ func placeNames(places []*weftv1.Place) string {
 	return some(first, len(places)-len(first))
 }
 
-func holdState(h *weftv1.Hold) string {
-	if h.GetNote() == "" {
-		return h.GetState()
-	}
-	return h.GetState() + " (" + h.GetNote() + ")"
-}
+func holdState(h *weftv1.Hold) string { return noted(h.GetState(), h.GetNote()) }
 
 func holdDue(h *weftv1.Hold) string {
 	if h.GetOverdue() {

@@ -62,7 +62,7 @@ func (o order[Q, R]) command(c *cobra.Command, forPeople func(*page, R)) *cobra.
 
 func (p *page) repeated(response orderResponse) {
 	if response.GetRepeated() {
-		p.line("This request had been carried out already.")
+		p.line("This had been done already.")
 	}
 }
 

@@ -52,7 +52,14 @@ type decision interface {
 	GetPlan() *weftv1.Plan
 }
 
-func decided[R decision](p *page, answer R) { p.plan(answer.GetPlan()) }
+func decided[R decision](p *page, answer R) {
+	plan := answer.GetPlan()
+	p.line("Plan %d is %s.", plan.GetId(), strings.ReplaceAll(plan.GetState(), "-", " "))
+	if plan.GetState() == string(models.PlanApplied) {
+		p.gap()
+		p.diff(plan)
+	}
+}
 
 func approveCommand() *cobra.Command {
 	r := &weftv1.ApprovePlanRequest{}
@@ -97,12 +104,7 @@ func (p *page) plans(plans []*weftv1.Plan) {
 func (p *page) plan(plan *weftv1.Plan) {
 	var f form
 	f.add("Plan", number(plan.GetId())+", "+plan.GetKind())
-	f.add("State", plan.GetState())
-	if plan.GetState() == string(models.PlanPending) {
-		f.add("Waits", plan.GetNote())
-	} else {
-		f.add("Note", plan.GetNote())
-	}
+	f.add("State", noted(plan.GetState(), plan.GetNote()))
 	f.add("Reason", plan.GetReason())
 	f.add("Incident", idOrNone(plan.GetIncident()))
 	f.add("Hold", idOrNone(plan.GetHold()))

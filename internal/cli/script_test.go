@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"bufio"
+	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"testing"
 	"time"
@@ -25,9 +29,10 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("ESCAPE", "\x1b")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "keep": keep, "follow": follow},
 	})
 }
 
@@ -37,6 +42,35 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	for deadline := time.Now().Add(90 * time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 		if ts.Exec(args[1], args[2:]...) == nil && pattern.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("%q never printed %s", args[1:], args[0])
+}
+
+// keep is "keep NAME PATTERN". It sets a variable to the pattern's group in the last output.
+func keep(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("the output has no %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
+}
+
+// follow is "follow PATTERN COMMAND...". It ends the command at the first line that matches.
+func follow(ts *testscript.TestScript, _ bool, args []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 90*time.Second)
+	c := exec.CommandContext(ctx, args[1], args[2:]...)
+	c.Dir = ts.MkAbs(".")
+	out, err := c.StdoutPipe()
+	ts.Check(err)
+	ts.Check(c.Start())
+	defer func() {
+		cancel()
+		_ = c.Wait()
+	}()
+	for pattern, lines := regexp.MustCompile(args[0]), bufio.NewScanner(out); lines.Scan(); {
+		if fmt.Fprintln(ts.Stdout(), lines.Text()); pattern.MatchString(lines.Text()) {
 			return
 		}
 	}

@@ -35,6 +35,13 @@ func date(t *timestamppb.Timestamp) string {
 
 func idOrNone(id uint64) string { return strings.TrimPrefix(number(id), "0") }
 
+func noted(state, note string) string {
+	if note == "" {
+		return state
+	}
+	return state + " (" + note + ")"
+}
+
 // some lists the first of many names, of which more have been left out already.
 func some(all []string, more int) string {
 	const shown = 12

@@ -3827,7 +3827,7 @@ func (x *ApprovePlanRequest) GetId() uint64 {
 	return 0
 }
 
-// ApprovePlanResponse holds the plan.
+// ApprovePlanResponse holds the plan, as it now stands.
 type ApprovePlanResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`

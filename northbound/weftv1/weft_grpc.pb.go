@@ -67,8 +67,9 @@ const (
 //
 // An order is a request with a request_id and a reason, which goes into the audit
 // trail. One that repeats its caller's request_id within a day is answered with
-// "repeated" set, and is not carried out again. A refused order has changed
-// nothing, and its error has a google.rpc.ErrorInfo of the domain "weft":
+// "repeated" set, and is not carried out again; so is one that asks for what is so
+// already. A refused order has changed nothing, and its error has
+// a google.rpc.ErrorInfo of the domain "weft":
 //
 //	reason       code
 //	invalid      INVALID_ARGUMENT
@@ -459,8 +460,9 @@ type WeftService_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 //
 // An order is a request with a request_id and a reason, which goes into the audit
 // trail. One that repeats its caller's request_id within a day is answered with
-// "repeated" set, and is not carried out again. A refused order has changed
-// nothing, and its error has a google.rpc.ErrorInfo of the domain "weft":
+// "repeated" set, and is not carried out again; so is one that asks for what is so
+// already. A refused order has changed nothing, and its error has
+// a google.rpc.ErrorInfo of the domain "weft":
 //
 //	reason       code
 //	invalid      INVALID_ARGUMENT
