@@ -40,7 +40,7 @@ func twoLeaves() *controller.Core {
 	}
 	memory.Incidents[0].Closed = time.Unix(1, 0)
 	core := controller.New(config, memory, time.Unix(2, 0))
-	core.Step(time.Unix(2, 0), []models.Event{models.Session{Switch: "a", Protocol: models.GNMI, State: models.SessionRefused, Cause: "not UTF-8: \xff"}})
+	core.Step(time.Unix(4, 0), []models.Event{models.Session{Switch: "a", Protocol: models.GNMI, State: models.SessionRefused, Cause: "not UTF-8: \xff"}})
 	return core
 }
 
