@@ -1,13 +1,19 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weft-sdn/weft/internal/lab"
+	"github.com/weft-sdn/weft/models"
 )
 
-// One run of each shape.
+// One run of each shape, of which one has a crash in the first programming.
 func TestSeededRuns(t *testing.T) {
-	for number := 1; number <= len(shapes()); number++ {
+	for number := 2; number <= stumbleEvery; number++ {
 		t.Run(fmt.Sprint("run ", number), func(t *testing.T) {
 			t.Parallel()
 			result := inVirtualTime(t, job{Seed: 1, Number: number, Dir: t.TempDir()})
@@ -20,5 +26,39 @@ func TestSeededRuns(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// tellOf runs a story from a steady fabric, whose controller has this floor.
+func tellOf(t *testing.T, floor models.Share, story func(*run) error) (counts Counts) {
+	synctest.Test(t, func(t *testing.T) {
+		result, err := onFabric(t.Context(), job{Seed: 1, Dir: t.TempDir()}, func(r *run) error {
+			r.Config.CapacityFloor = floor
+			r.start()
+			return errors.Join(r.await("it is steady", r.steady), r.pass(time.Second), story(r))
+		})
+		if counts = result.Counts; err != nil {
+			t.Fatal(err)
+		}
+	})
+	return counts
+}
+
+func TestALowerFloorIsCaught(t *testing.T) {
+	counts := tellOf(t, 0.1, func(r *run) error { return errors.Join(newStorm(r).besiege(), r.pass(8*time.Second)) })
+	if counts[violations] == 0 {
+		t.Errorf("no violation in %v", counts)
+	}
+}
+
+// A controller that has lost its store gives a lossy link its traffic back.
+func TestAForgetfulRestartIsCaught(t *testing.T) {
+	counts := tellOf(t, 0.5, func(r *run) error {
+		err := errors.Join(r.inject(r.Fabric.Cables[0], lab.Fault{Loss: 0.5}), r.pass(3*time.Second))
+		r.life.store = nil
+		return errors.Join(err, r.restart())
+	})
+	if counts[restartWrites] == 0 || counts[restartLost] == 0 {
+		t.Errorf("no write or no loss in %v", counts)
 	}
 }

@@ -28,6 +28,10 @@ const (
 	// slowestBatch bounds the time that a switch takes to turn to a batch.
 	slowestBatch = 20 * time.Millisecond
 
+	// In one run of this many the controller crashes while it first programs the
+	// switches. It shares no factor with the number of shapes.
+	stumbleEvery = 5
+
 	probeRate = 20
 	burstRate = 500
 )
@@ -81,20 +85,30 @@ type spell struct {
 var errUnconverged = errors.New("unconverged")
 
 func play(ctx context.Context, j job) (Result, error) {
-	// Another fabric shows what a fresh controller writes.
+	// A run's own beginning shows what a fresh controller writes to a fresh fabric,
+	// unless it is one of those in which that is cut short.
 	var fresh []string
-	result, err := onFabric(ctx, j, func(r *run) error {
+	begin := func(r *run) error {
 		r.start()
-		err := r.await("a fresh controller is steady", r.steady)
-		fresh = r.checker.Tables()
+		err := r.await("the controller is steady", r.steady)
+		if fresh == nil {
+			fresh = r.checker.Tables()
+		}
 		return err
-	})
-	if err != nil || len(result.Findings) > 0 {
-		return result, err
+	}
+	stumbles := j.Number%stumbleEvery == 0
+	if stumbles {
+		if result, err := onFabric(ctx, j, begin); err != nil || len(result.Findings) > 0 {
+			return result, err
+		}
 	}
 	return onFabric(ctx, j, func(r *run) error {
-		for _, act := range []func() error{r.storm, r.relent, func() error { return r.converge(fresh) }, r.restart, r.hobble, r.restart} {
-			if err := act(); err != nil {
+		if stumbles {
+			r.foredoom(atUpdate, 1+r.plot.IntN(len(fresh)))
+		}
+		converge := func(r *run) error { return r.converge(fresh) }
+		for _, act := range []func(*run) error{begin, (*run).storm, (*run).relent, converge, (*run).restart, (*run).hobble, (*run).restart} {
+			if err := act(r); err != nil {
 				return err
 			}
 		}

@@ -28,16 +28,14 @@ type storm struct {
 	near []models.Link
 }
 
+func newStorm(r *run) storm {
+	leaf := pick(r.plot, pick(r.plot, r.Fabric.Hosts).NICs).Peer.Node
+	return storm{r, leaf, slices.DeleteFunc(r.Fabric.Trunks(), func(l models.Link) bool { return l.From.Node != leaf && l.To.Node != leaf })}
+}
+
 func (r *run) storm() error {
-	s := storm{run: r, leaf: pick(r.plot, pick(r.plot, r.Fabric.Hosts).NICs).Peer.Node}
-	s.near = slices.DeleteFunc(r.Fabric.Trunks(), func(l models.Link) bool { return l.From.Node != s.leaf && l.To.Node != s.leaf })
-	if r.plot.IntN(4) == 0 {
-		r.foredoom(atUpdate, 1+r.plot.IntN(15*len(r.Fabric.Switches)))
-	}
-	r.start()
-	if err := r.await("the controller is steady before the storm", r.steady); err != nil {
-		return err
-	}
+	s := newStorm(r)
+	// No news of the first programming is to excuse anything in the storm.
 	if err := r.pass(check.ReportTime); err != nil {
 		return err
 	}
