@@ -77,6 +77,7 @@ func chaosCommand() *cobra.Command {
 	flags.Uint64Var(&options.Seed, "seed", 0, "seeds all that is done in each run (default: a new one each time)")
 	flags.IntVar(&options.Runs, "runs", 1000, "how many runs to make")
 	flags.IntVar(&only, "run", 0, "make only the run with this number, and tell its story")
+	flags.StringVar(&options.Keep, "keep", "", "a folder for the story of each run that has a finding, since a replay may not have it")
 	flags.BoolVar(&asJSON, "json", false, "print the figures as one JSON object")
 	c.MarkFlagsMutuallyExclusive("runs", "run")
 	return c

@@ -10,7 +10,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -72,19 +75,29 @@ type Options struct {
 	// Stories has Progress told all that happens, and not only the findings.
 	Stories  bool
 	Progress io.Writer
+	// Keep, unless it is empty, is a folder for the story of each run that has a finding.
+	Keep string
 	// Worker is the command line of a program that calls Work.
 	Worker []string
 }
 
 // Run makes the runs, each in a process of its own, on all cores.
 func Run(ctx context.Context, options Options) (Counts, error) {
+	if options.Keep != "" {
+		if err := os.MkdirAll(options.Keep, 0o750); err != nil {
+			return nil, fmt.Errorf("making the folder for stories: %w", err)
+		}
+	}
 	var mu sync.Mutex
 	total := Counts{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for number := options.First; number < options.First+options.Runs && ctx.Err() == nil; number++ {
 		group.Go(func() error {
-			result, err := delegate(ctx, options.Worker, job{Seed: options.Seed, Number: number, Story: options.Stories})
+			result, err := delegate(ctx, options.Worker, job{Seed: options.Seed, Number: number, Story: options.Stories || options.Keep != ""})
+			if err == nil {
+				err = options.keep(number, result)
+			}
 			if err != nil {
 				return fmt.Errorf("run %d: %w", number, err)
 			}
@@ -93,8 +106,8 @@ func Run(ctx context.Context, options Options) (Counts, error) {
 			for name, count := range result.Counts {
 				total[name] += count
 			}
-			for _, line := range result.Story {
-				fmt.Fprintln(options.Progress, line)
+			if options.Stories {
+				fmt.Fprintln(options.Progress, strings.Join(result.Story, "\n"))
 			}
 			for _, finding := range result.Findings {
 				fmt.Fprintf(options.Progress, "run %d: %s\n", number, finding)
@@ -112,4 +125,12 @@ func Run(ctx context.Context, options Options) (Counts, error) {
 		return nil, context.Cause(ctx)
 	}
 	return total, nil
+}
+
+func (o Options) keep(number int, result Result) error {
+	if o.Keep == "" || len(result.Findings) == 0 {
+		return nil
+	}
+	text := strings.Join(append(result.Story, result.Findings...), "\n") + "\n"
+	return os.WriteFile(filepath.Join(o.Keep, fmt.Sprintf("seed-%d-run-%d.txt", o.Seed, number)), []byte(text), 0o600)
 }
