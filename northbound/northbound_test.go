@@ -36,7 +36,7 @@ func twoLeaves() *controller.Core {
 	}
 	for n := range cables {
 		link := models.Link{From: models.Port{Node: "a", Name: fmt.Sprint(n)}, To: models.Port{Node: "b", Name: fmt.Sprint(n)}}
-		memory.Incidents = append(memory.Incidents, models.Incident{ID: uint64(n + 1), Key: fmt.Sprint("key-", n+1), Kind: models.KindLoss, Link: link, Loss: 0.01})
+		memory.Incidents = append(memory.Incidents, models.Incident{ID: uint64(n + 1), Key: fmt.Sprint("key-", n+1), Kind: models.KindLoss, Link: link, Loss: 0.01, Drained: n == 1})
 	}
 	memory.Incidents[0].Closed = time.Unix(1, 0)
 	core := controller.New(config, memory, time.Unix(2, 0))

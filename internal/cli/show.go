@@ -70,11 +70,12 @@ func (p *page) status(s *weftv1.GetStatusResponse) {
 		}
 	}
 	state := fmt.Sprintf("%d of %d switches are up to date.", current, len(s.GetSwitches()))
-	if s.GetDiscovering() {
+	switch {
+	case s.GetDiscovering():
 		state = "Discovering the fabric; no routes are written yet."
-	} else if s.GetMode() == string(models.ModeObserve) {
+	case s.GetMode() == string(models.ModeObserve):
 		state = "Observing; nothing is written to switches."
-	} else if !s.GetConverged() && reached > 0 {
+	case !s.GetConverged() && reached > 0:
 		state = "Writing to switches."
 	}
 	p.line("%s %d lanes, %d with a known path.", state, s.GetLanes(), s.GetLocatedLanes())
