@@ -104,7 +104,12 @@ func (i *incident) harm() models.Share {
 	}
 }
 
-func (i *incident) isHole() bool { return !i.outage() && i.Loss >= blackHole && !i.Prefix.IsValid() }
+// isHole reports whether an incident's links are no capacity, and so are beyond the
+// floor's protection. A few probes lost in a row are not enough to say that.
+func (i *incident) isHole() bool {
+	const surely = 0.8
+	return !i.outage() && i.Loss >= blackHole && i.Interval.Low >= surely && !i.Prefix.IsValid() && !i.selective()
+}
 
 func (c *Core) closedTrunks() []fabric.LinkID {
 	var links []fabric.LinkID

@@ -96,7 +96,7 @@ func (c *Core) recallLinks(named []models.Link) steer.Avoid {
 func (c *Core) adoptDrains() {
 	last := &c.memory.steering
 	for _, i := range c.incidents.open {
-		if !i.Drained && !i.outage() && !i.isHole() {
+		if !i.Drained && !i.outage() && i.Loss < blackHole {
 			continue
 		}
 		for _, link := range i.avoid {

@@ -157,7 +157,7 @@ func (c *Core) proposeDrains() {
 // counted apart, so that links which lose little cannot keep one in use.
 func (c *Core) drainsBesides(i *incident) (count int) {
 	for _, other := range c.incidents.open {
-		if other != i && other.isHole() == i.isHole() &&
+		if other != i && (other.harm() >= blackHole) == (i.harm() >= blackHole) &&
 			slices.ContainsFunc(other.avoid, func(link fabric.LinkID) bool { return c.ledger.entries[link].kind == models.PlanDrain }) {
 			count++
 		}

@@ -78,6 +78,8 @@ func Loop(ctx context.Context, options LoopOptions) (figures LoopFigures, err er
 		return figures, err
 	}
 	defer func() { err = errors.Join(err, bed.Close()) }()
+	// The same few links fail again and again, and would soon be held down for minutes.
+	bed.Config.Policy.HoldDown = 0
 	bed.Serve(ctx, slog.New(slog.DiscardHandler))
 	l := &loop{
 		bed: bed, rand: rand.New(rand.NewPCG(options.Lab.Seed, 0)), figures: LoopFigures{FaultsPerKind: options.Faults},

@@ -253,7 +253,7 @@ func TestEventsTellTheStory(t *testing.T) {
 		s.named(s.inject("spine1", "leaf1", lab.Fault{Loss: 1}))
 		s.must(s.Clear())
 		s.steady()
-		want := []string{"incident-opened", "incident-updated", "weights", "incident-closed", "weights"}
+		want := []string{"incident-opened", "plan", "incident-updated", "weights", "incident-closed", "plan", "weights"}
 		for event, err := range events {
 			s.must(err)
 			if event.GetKind() != want[0] || strings.HasPrefix(want[0], "incident") != (event.GetIncident() != nil) {

@@ -40,6 +40,8 @@ type Fabric struct {
 	Core                    *controller.Core
 	Switches, Leaves, Hosts []*Node
 	Links                   []*Link
+	// Tap, if it is set, sees all the controller's effects, and may change them.
+	Tap func(*controller.Effects)
 
 	config    Config
 	rand      *rand.Rand
@@ -70,16 +72,13 @@ func New(config Config) *Fabric {
 	f.lay(config.Shape)
 	for _, sw := range f.Switches {
 		sw.salt = f.rand.Uint64()
-		config.Controller.Switches = append(config.Controller.Switches, controller.Switch{Name: sw.Name})
-		f.describe(sw)
-		f.events = append(f.events,
-			models.Session{Switch: sw.Name, Protocol: models.GNMI, State: models.SessionUp},
-			models.Session{Switch: sw.Name, Protocol: models.P4Runtime, State: models.SessionUp})
+		f.config.Controller.Switches = append(f.config.Controller.Switches, controller.Switch{Name: sw.Name})
+		f.Attach(sw)
 	}
 	for _, host := range f.Hosts {
 		f.SetAgent(host, Running)
 	}
-	f.Core = controller.New(config.Controller, models.Memory{}, epoch)
+	f.Core = controller.New(f.config.Controller, models.Memory{}, epoch)
 	return f
 }
 
@@ -95,7 +94,8 @@ func (f *Fabric) Step() []models.News {
 		f.sample(f.Switches[i])
 	}
 
-	effects := f.Core.Step(epoch.Add(f.now+f.config.Controller.Probes.Timeout), f.events)
+	effects := f.Core.Step(f.Clock(), f.events)
+	f.tap(&effects)
 	f.events = f.events[:0]
 	f.orders[copy(f.orders, f.orders[1:])] = effects
 	return effects.News

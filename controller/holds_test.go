@@ -1,0 +1,205 @@
+package controller_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/models"
+)
+
+func TestCableReturnsAfterItsLastHoldAndCleanProbes(t *testing.T) {
+	s := newSite(t, approving)
+	cable := s.link("leaf1", "spine1")
+	first := s.do(drain(cable.Name.From)).Holds[0]
+	other := drain(cable.Name.To)
+	other.Owner = "cabling"
+	second := s.do(other).Holds[0]
+	s.untilHold(first.ID, models.HoldDrained)
+	s.wantText(s.holds[first.ID].Note, "counters show")
+	s.want(!s.carries(cable) && !s.carries(cable.Reverse), "both directions are drained")
+
+	s.refused(models.Order{Verb: models.VerbUndrain, Actor: "someone", Targets: other.Targets}, models.GroundNotFound, "hold 1 of noc", "hold 2 of cabling")
+	s.do(models.Order{Verb: models.VerbUndrain, Targets: other.Targets})
+	s.untilHold(first.ID, models.HoldEnded)
+	s.pass(10 * time.Second)
+	s.want(!s.carries(cable), "the other hold keeps it out")
+
+	s.lose("leaf1", "spine1", 0.02)
+	s.lose("spine1", "leaf1", 0.02)
+	s.do(models.Order{Verb: models.VerbUndrain, ID: second.ID})
+	s.restart()
+	for range 400 {
+		s.Step()
+		s.want(!s.carries(cable) && !s.carries(cable.Reverse) && s.holds[second.ID].State == models.HoldReturning, "a lossy cable stays out")
+	}
+	s.lose("leaf1", "spine1", 0)
+	s.lose("spine1", "leaf1", 0)
+	s.untilHold(second.ID, models.HoldEnded)
+	s.want(s.carries(cable) || s.carries(cable.Reverse), "it returns")
+}
+
+func TestSwitchReturnsWithoutItsOneBadCable(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	hold := s.do(drain(node("spine2"))).Holds[0]
+	s.untilHold(hold.ID, models.HoldDrained)
+	bad := s.lose("leaf3", "spine2", 0.1)
+	exposed := s.incidentOn(bad).Exposed
+	s.want(exposed[0].From.Equal(exposed[0].To), "no traffic has met the fault")
+	rehearsal := s.do(models.Order{Verb: models.VerbUndrain, ID: hold.ID, DryRun: true})
+	s.want(len(rehearsal.Plan.Links) == 5 && s.holds[hold.ID].Released.IsZero(), "a dry run shows what would return")
+	s.do(models.Order{Verb: models.VerbUndrain, ID: hold.ID})
+	s.untilHold(hold.ID, models.HoldEnded)
+	s.want(s.carries(s.link("leaf1", "spine2")) && s.carries(bad.Reverse) && !s.carries(bad), "only the bad link stays out")
+	s.wantText(s.holds[hold.ID].Note, bad.Name.String())
+}
+
+func TestHoldIsNotDrainedUntilEverySwitchHasConfirmedIt(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	s.deaf["leaf2"] = true
+	hold := s.do(drain(s.link("leaf1", "spine1").Name.From)).Holds[0]
+	s.pass(20 * time.Second)
+	s.wantText(s.holds[hold.ID].Note, "waits for leaf2")
+	s.deaf["leaf2"] = false
+	s.untilHold(hold.ID, models.HoldDrained)
+}
+
+func TestOverdueHoldAlertsAndNeverRestores(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	order := drain(node("spine1"))
+	order.For = 10 * time.Second
+	s.do(order)
+	s.pass(time.Minute)
+	s.restart()
+	s.want(len(s.told(models.NewsHoldAlert)) == 1 && !s.carries(s.link("leaf1", "spine1")), "there is one alert, and no change")
+	s.wantText(s.Core.Status().Problems[0], "hold 1 of noc on spine1 was due")
+	s.want(!s.do(order).Holds[0].Overdue && len(s.Core.Holds()) == 1, "asking again extends it")
+}
+
+func TestDrainThatCutsOffOrBreachesNeedsForce(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	up := func(spine string) models.Port { return s.link("leaf2", spine).Name.From }
+	nics := []models.Port{{Node: "host1", Name: "eth2"}, {Node: "host2", Name: "eth2"}, {Node: "host3", Name: "eth2"}, {Node: "host4", Name: "eth2"}}
+	for _, c := range []struct {
+		order  models.Order
+		cutOff []models.Port
+		text   string
+	}{
+		{drain(node("leaf2")), nics, "cut off 4 NICs: host1:eth2"},
+		{drain(up("spine1"), up("spine2"), up("spine3"), node("spine4")), nics, "cut off 4 NICs"},
+		{drain(nics[2]), nics[2:3], "cut off 1 NIC: host3:eth2"},
+		{drain(up("spine1"), up("spine2"), up("spine3")), nil, "25% of its capacity"},
+	} {
+		s.want(slices.Equal(s.refused(c.order, models.GroundUnsafe, c.text, "--force").CutOff, c.cutOff), "the NICs are named")
+		c.order.DryRun = true
+		outcome := s.do(c.order)
+		s.want(slices.Equal(outcome.CutOff, c.cutOff) && outcome.Risk != "" && outcome.Plan.ID == 0, "a dry run names them too")
+	}
+	s.writes = 0
+	s.pass(time.Second / 2)
+	s.want(len(s.Core.Holds()) == 0 && s.writes == 0, "nothing has changed")
+
+	forced := drain(node("leaf2"))
+	forced.Force = true
+	hold := s.do(forced).Holds[0]
+	s.pass(20 * time.Second)
+	s.wantText(s.holds[hold.ID].Note, "still carries")
+	s.want(hold.Forced && s.holds[hold.ID].State == models.HoldDraining, "it does not claim that the traffic has gone")
+}
+
+func TestHeldCableIsTheLastResortAndSaysSo(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	held, lossy := s.link("leaf1", "spine1"), s.lose("leaf1", "spine2", 0.05)
+	s.untilOut(lossy)
+	hold := s.do(drain(held.Name.From)).Holds[0]
+	s.untilHold(hold.ID, models.HoldDrained)
+	s.Plug(s.link("leaf1", "spine3"), false)
+	s.Plug(s.link("leaf1", "spine4"), false)
+	s.pass(2 * time.Second)
+	s.want(s.carries(lossy) && !s.carries(held), "a lossy link is used before a held one")
+	s.Plug(lossy, false)
+	s.untilHold(hold.ID, models.HoldInUse)
+	s.want(s.carries(held) && len(s.told(models.NewsHoldAlert)) == 1, "the leaf is not cut off, and people are warned")
+	s.Plug(s.link("leaf1", "spine3"), true)
+	s.untilHold(hold.ID, models.HoldDrained)
+}
+
+func TestHoldWaitsIfTheFloorIsGoneBeforeItIsWritten(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	s.do(drain(node("spine1")))
+	cable := s.link("leaf1", "spine2")
+	hold := s.do(drain(cable.Name.From)).Holds[0] // behind the writes of the first
+	s.Plug(s.link("leaf1", "spine3"), false)
+	s.pass(5 * time.Second)
+	s.want(s.carries(cable), "the cable stays in use")
+	s.wantText(s.holds[hold.ID].Note, "waits for room")
+	s.Plug(s.link("leaf1", "spine3"), true)
+	s.untilHold(hold.ID, models.HoldDrained)
+}
+
+func TestRetriedRequestActsOnce(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	order := drain(node("spine1"))
+	order.RequestID = "r1"
+	hold := s.do(order).Holds[0]
+	s.do(models.Order{Verb: models.VerbUndrain, ID: hold.ID})
+	s.untilHold(hold.ID, models.HoldEnded)
+	s.Restart(s.memory())
+	entries := len(s.audit)
+	again := s.do(order)
+	s.want(again.Repeated && again.Holds[0].State == models.HoldEnded && len(s.Core.Holds()) == 1 && len(s.audit) == entries, "a late retry drains nothing")
+	s.pass(time.Second)
+	order.Targets = []models.Port{node("spine2")}
+	s.refused(order, models.GroundInvalid, "different order")
+	order.Actor = "someone"
+	s.want(!s.do(order).Repeated, "ids are each actor's own")
+}
+
+func TestWrongOrdersAreRefusedAndChangeNothing(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	spine := []models.Port{node("spine1")}
+	s.do(drain(node("spine4")))
+	for text, c := range map[string]struct {
+		ground models.Ground
+		order  models.Order
+	}{
+		"nothing is selected":  {models.GroundInvalid, drain()},
+		"is selected":          {models.GroundInvalid, models.Order{Verb: models.VerbUndrain}},
+		"selected; name":       {models.GroundInvalid, models.Order{Verb: models.VerbOpenWindow, For: time.Hour}},
+		"selects nothing":      {models.GroundInvalid, drain(node("spine1"), node(""))},
+		`called "spine9"`:      {models.GroundNotFound, drain(node("spine1"), node("spine9"))},
+		`no port called "eth"`: {models.GroundNotFound, drain(models.Port{Node: "leaf1", Name: "eth"})},
+		"is a host":            {models.GroundInvalid, drain(node("host1"))},
+		"257 targets":          {models.GroundLimit, drain(slices.Repeat(spine, 257)...)},
+		"give a reason":        {models.GroundInvalid, models.Order{Verb: models.VerbDrain, Targets: spine, Reason: " "}},
+		"1001 bytes":           {models.GroundLimit, models.Order{Verb: models.VerbFreeze, Reason: strings.Repeat("x", 1001)}},
+		"not UTF-8":            {models.GroundInvalid, models.Order{Verb: models.VerbFreeze, Reason: "\xff"}},
+		"unprintable":          {models.GroundInvalid, models.Order{Verb: models.VerbDrain, Targets: spine, Owner: "a\nb"}},
+		"overdue at once":      {models.GroundInvalid, models.Order{Verb: models.VerbDrain, Targets: spine, Until: s.Clock()}},
+		"needs an end":         {models.GroundInvalid, models.Order{Verb: models.VerbOpenWindow, Targets: spine}},
+		"30 days":              {models.GroundLimit, models.Order{Verb: models.VerbOpenWindow, Targets: spine, For: 800 * time.Hour}},
+		"have a dry run":       {models.GroundInvalid, models.Order{Verb: models.VerbFreeze, DryRun: true}},
+		"no plan 99":           {models.GroundNotFound, models.Order{Verb: models.VerbApprove, ID: 99}},
+		"no hold 99":           {models.GroundNotFound, models.Order{Verb: models.VerbUndrain, ID: 99}},
+		"no incident 0":        {models.GroundNotFound, models.Order{Verb: models.VerbAcknowledge}},
+		"not a verb":           {models.GroundInvalid, models.Order{Verb: "reboot"}},
+	} {
+		s.refused(c.order, c.ground, text)
+	}
+	status := s.Core.Status()
+	s.want(status.Holds == 1 && len(s.holds) == 1 && len(s.windows) == 0 && !status.Freeze.On(), "nothing has changed")
+}
+
+func TestRetentionKeepsWhatIsInForce(t *testing.T) {
+	s := newSite(t, models.Policy{Retention: time.Minute})
+	kept := s.do(drain(node("spine1")))
+	ended := s.do(drain(node("spine2"))).Holds[0]
+	s.do(models.Order{Verb: models.VerbUndrain, ID: ended.ID, Force: true})
+	s.do(models.Order{Verb: models.VerbOpenWindow, Targets: []models.Port{node("host1")}, For: time.Second})
+	s.pass(2*time.Minute + controller.Tick)
+	s.want(len(s.plans) == 1 && s.plans[kept.Plan.ID].State == models.PlanApplied && len(s.holds) == 1 && len(s.windows) == 0, "the rest is forgotten")
+	s.restart()
+	s.want(s.do(drain(node("spine2"))).Holds[0].ID == ended.ID+1, "no id is used twice")
+}

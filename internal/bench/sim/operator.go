@@ -1,0 +1,80 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/models"
+)
+
+// This file does to the controller what people and its daemon can.
+
+// Clock returns the controller's time.
+func (f *Fabric) Clock() time.Time { return epoch.Add(f.now + f.config.Controller.Probes.Timeout) }
+
+// Tell adds events to the next step.
+func (f *Fabric) Tell(events ...models.Event) { f.events = append(f.events, events...) }
+
+// Do gives the controller an order.
+func (f *Fabric) Do(order models.Order) (models.Outcome, error) {
+	outcome, effects, err := f.Core.Do(f.Clock(), order)
+	f.pass(effects)
+	return outcome, err
+}
+
+// Reconfigure changes the controller's config.
+func (f *Fabric) Reconfigure(change func(*controller.Config)) {
+	f.config.Controller.Switches = slices.Clone(f.config.Controller.Switches)
+	change(&f.config.Controller)
+	f.pass(f.Core.Reconfigure(f.Clock(), f.config.Controller))
+}
+
+// pass sends effects on their way with those of the last step.
+func (f *Fabric) pass(effects controller.Effects) {
+	f.tap(&effects)
+	last := &f.orders[len(f.orders)-1]
+	last.Writes, last.Probes = append(last.Writes, effects.Writes...), append(last.Probes, effects.Probes...)
+}
+
+func (f *Fabric) tap(effects *controller.Effects) {
+	if f.Tap != nil {
+		f.Tap(effects)
+	}
+}
+
+// Restart replaces the controller by one that has some memory. What the old one had
+// under way is lost, and the switches keep their tables.
+func (f *Fabric) Restart(memory models.Memory) {
+	clear(f.orders)
+	var running []*Node
+	for _, host := range f.Hosts {
+		if host.agent == Running {
+			running = append(running, host)
+		}
+		f.SetAgent(host, Gone)
+	}
+	f.events = nil
+	for _, sw := range f.Switches {
+		f.Attach(sw)
+	}
+	for _, host := range running {
+		f.SetAgent(host, Running)
+	}
+	f.Core = controller.New(f.config.Controller, memory, f.Clock())
+}
+
+// Attach has a switch introduce itself.
+func (f *Fabric) Attach(sw *Node) {
+	f.describe(sw)
+	f.Tell(models.Session{Switch: sw.Name, Protocol: models.GNMI, State: models.SessionUp},
+		models.Session{Switch: sw.Name, Protocol: models.P4Runtime, State: models.SessionUp, Routing: sw.next != nil})
+}
+
+// Uses returns the links by which a switch sends traffic to a leaf.
+func (n *Node) Uses(leaf *Node) []*Link {
+	if n.next == nil {
+		return nil
+	}
+	return n.next[leaf.leaf].used
+}
