@@ -57,15 +57,21 @@ func (curtP4) Write(context.Context, *p4.WriteRequest) (*p4.WriteResponse, error
 // connect runs Weft's client against a curt switch until the test ends.
 func connect(t *testing.T, network socket.Network, secure *tls.Config, options ...grpc.ServerOption) (*southbound.Switch, <-chan models.Event) {
 	t.Helper()
-	listener, err := socket.OrSystem(network).Listen(t.Context(), "127.0.0.1:0")
+	return connectTo(t, curtP4{}, southbound.Target{TLS: secure}, southbound.Config{Network: network}, options...)
+}
+
+func connectTo(t *testing.T, device p4.P4RuntimeServer, target southbound.Target, config southbound.Config, options ...grpc.ServerOption) (*southbound.Switch, <-chan models.Event) {
+	t.Helper()
+	listener, err := socket.OrSystem(config.Network).Listen(t.Context(), "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	server := grpc.NewServer(options...)
 	gnmi.RegisterGNMIServer(server, curtGNMI{})
-	p4.RegisterP4RuntimeServer(server, curtP4{})
+	p4.RegisterP4RuntimeServer(server, device)
 	events, address := make(chan models.Event), listener.Addr().String()
-	sw := southbound.New(southbound.Target{Name: "leaf1", GNMI: address, P4Runtime: address, TLS: secure}, southbound.Config{Events: events, Network: network})
+	target.Name, target.GNMI, target.P4Runtime, config.Events = "leaf1", address, address, events
+	sw := southbound.New(target, config)
 	var running sync.WaitGroup
 	running.Go(func() { _ = socket.Serve(t.Context(), server, listener) })
 	running.Go(func() { sw.Run(t.Context()) })

@@ -22,7 +22,7 @@ func Weft() *cobra.Command {
 		}},
 		{"Decide what it may change:", []*cobra.Command{plansCommand(), approveCommand(), rejectCommand(), rollbackCommand(), freezeCommand(), unfreezeCommand()}},
 		{"Work on the fabric:", []*cobra.Command{drainCommand(), undrainCommand(), holdsCommand(), ackCommand(), maintenanceCommand()}},
-		{"Look after it:", []*cobra.Command{reloadCommand(), backupCommand()}},
+		{"Look after it:", []*cobra.Command{reloadCommand(), backupCommand(), certsCommand()}},
 		{"Use measurements of your own:", []*cobra.Command{locateCommand()}},
 		{"Try it without a network:", []*cobra.Command{demoCommand(), labCommand()}},
 	} {

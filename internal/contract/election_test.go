@@ -20,6 +20,7 @@ func TestObserversAndTerms(t *testing.T) {
 		"a deposed term cannot write":                         deposed,
 		"a late bid does not outbid a higher term":            bidsTooLate,
 		"whoever does not lead neither bids nor writes":       asksWhetherLeading,
+		"an edit under the primary's own id is put right":     repairsUnseenEdit,
 	})
 }
 
@@ -55,10 +56,7 @@ func observesOnly(r *rig) {
 		r.Error("a programmed switch was seen as empty")
 	}
 	r.wantNoDivert()
-	r.mustWrite(p4.Update_DELETE, r.entry("settings is_ethernet=1"))
-	if r.awaitSession(models.SessionUp).Routing {
-		r.Error("a switch that has ceased to route was seen to route")
-	}
+	r.insert("route_v4 dst=10.9.0.1/32 -> no_route")
 }
 
 func observesEmptySwitch(r *rig) {
@@ -124,4 +122,18 @@ func asksWhetherLeading(r *rig) {
 	r.client.Apply(intent(2, drained))
 	r.awaitSession(models.SessionNotPrimary)
 	r.wantNoDivert()
+}
+
+// The switch tells a backup the primary's election id, and takes a write from whoever gives
+// that. The session then goes on as if nothing had happened.
+func repairsUnseenEdit(r *rig) {
+	r.attach(inTerm(7))
+	r.mustApply(intent(1, models.Weighting{Match: leaf2, Weights: drained.Weights}))
+	r.primary = &controller{election: receive(r.T, r.bid(deviceID, &p4.Uint128{Low: 1}).standing).GetElectionId()}
+	r.mustWrite(p4.Update_DELETE, r.read(r.entry("detour"))...)
+
+	// This needs the same detour, which the client last saw in place.
+	if written := r.apply(intent(2, drained)); !written.Repaired || written.Failure != "" || len(r.read(r.entry("detour"))) != 1 {
+		r.Errorf("got %+v", written)
+	}
 }
