@@ -14,10 +14,12 @@ build:
 demo: build
 	bin/weft demo
 
-## test: every test; those on BMv2 run as root with simple_switch_grpc on the PATH
+## test: every test that this machine can run, with no root or service needed. Those on BMv2
+## run as root with simple_switch_grpc on the PATH, and those on etcd start their own from the PATH
 test:
 	@if [ "$$(id -u)" != 0 ] || ! command -v simple_switch_grpc >/dev/null; then \
 		echo "SKIPPED: the tests on BMv2 need root and simple_switch_grpc on the PATH."; fi
+	@command -v etcd >/dev/null || echo "SKIPPED: the tests on etcd need etcd on the PATH; they start a cluster of their own."
 	$(GO) test -p 1 $(TESTFLAGS) ./...
 
 ## lint: go vet, golangci-lint and buf lint

@@ -14,9 +14,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 )
 
 // Members is the size of a cluster.
@@ -35,6 +32,11 @@ type Options struct {
 	HTTPS bool
 }
 
+// Quick has etcd elect its own leader in a fifth of the usual time, and grant leases of a second.
+func Quick() Options {
+	return Options{Flags: []string{"--heartbeat-interval=20", "--election-timeout=200"}}
+}
+
 // A Cluster is three etcd processes, with their data in a temporary folder.
 type Cluster struct {
 	// Endpoints holds each member's URL for clients.
@@ -50,7 +52,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if _, err := exec.LookPath("etcd"); err != nil {
 		return nil, ErrNoEtcd
 	}
-	addresses, err := FreeAddresses(ctx, 3*Members)
+	addresses, err := freeAddresses(ctx, 3*Members)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +97,9 @@ func (c *Cluster) Revive(member int) error {
 	defer log.Close()
 	process := exec.Command("etcd", c.flags[member]...) //nolint:noctx // Close ends it
 	// Settings in the environment are for another cluster.
-	process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ETCD_") && !strings.HasPrefix(v, "ETCD_UNSUPPORTED_ARCH=") })
+	process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "ETCD_") && !strings.HasPrefix(v, "ETCD_UNSUPPORTED_ARCH=")
+	})
 	process.Stdout, process.Stderr, process.SysProcAttr = log, log, dieWithParent()
 	if err := process.Start(); err != nil {
 		return err
@@ -123,11 +127,6 @@ func (c *Cluster) Pause(member int, paused bool) error {
 	return c.running[member].Process.Signal(syscall.SIGCONT)
 }
 
-// Client returns a plain client of the cluster, which the caller must close.
-func (c *Cluster) Client() (*clientv3.Client, error) {
-	return clientv3.New(clientv3.Config{Endpoints: c.Endpoints, Logger: zap.NewNop()})
-}
-
 // Close ends the members and removes their data.
 func (c *Cluster) Close() error {
 	for i := range Members {
@@ -136,8 +135,8 @@ func (c *Cluster) Close() error {
 	return os.RemoveAll(c.dir)
 }
 
-// FreeAddresses returns addresses on loopback that nothing listens on just now.
-func FreeAddresses(ctx context.Context, n int) (addresses []string, err error) {
+// freeAddresses returns addresses on loopback that nothing listens on just now.
+func freeAddresses(ctx context.Context, n int) (addresses []string, err error) {
 	for range n {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		if err != nil {

@@ -30,6 +30,7 @@ func openFile(t *testing.T, path string) *store.Bolt {
 }
 
 func onEveryBackend(t *testing.T, test func(*testing.T, store.Backend)) {
+	t.Parallel()
 	t.Run("volatile", func(t *testing.T) { test(t, &store.Volatile{}) })
 	t.Run("file", func(t *testing.T) { test(t, openFile(t, filepath.Join(t.TempDir(), "weft.db"))) })
 	t.Run("etcd", func(t *testing.T) { test(t, elect(t, dial(t, sharedOptions(t)), "a")) })

@@ -59,6 +59,7 @@ func TestAWinThatTimedOutIsAWin(t *testing.T) {
 }
 
 func TestAPausedLeaderKnowsFirstAndCannotWrite(t *testing.T) {
+	t.Parallel()
 	o := sharedOptions(t)
 	rival := dial(t, o)
 	o.Lease = time.Second
@@ -103,7 +104,8 @@ func TestKeysOfOthersAreLeftAlone(t *testing.T) {
 }
 
 func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
-	cluster, o := ownCluster(t, quick)
+	t.Parallel()
+	cluster, o := ownCluster(t, etcdtest.Quick())
 	c := dial(t, o)
 	lease := elect(t, c, "a")
 	commit := func(value string) {

@@ -4,27 +4,25 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/weft-sdn/weft/internal/etcdtest"
 )
 
-// quick has etcd elect its own leader in a fifth of its usual time, and grant leases of a second.
-var quick = etcdtest.Options{Flags: []string{"--heartbeat-interval=20", "--election-timeout=200"}}
-
-var shared = sync.OnceValues(func() (*etcdtest.Cluster, error) { return etcdtest.Start(context.Background(), quick) })
+var shared = sync.OnceValues(func() (*etcdtest.Cluster, error) { return etcdtest.Start(context.Background(), etcdtest.Quick()) })
 
 func TestMain(m *testing.M) {
 	status := m.Run()
-	if started {
+	if started.Load() {
 		cluster, _ := shared()
 		_ = cluster.Close()
 	}
 	os.Exit(status)
 }
 
-var started bool
+var started atomic.Bool
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -38,7 +36,7 @@ func sharedOptions(t *testing.T) Options {
 	t.Helper()
 	cluster, err := shared()
 	etcdtest.Check(t, err)
-	started = true
+	started.Store(true)
 	return Options{Endpoints: cluster.Endpoints, Prefix: t.TempDir() + "/", Lease: time.Minute}
 }
 

@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/weft-sdn/weft/internal/config"
+	"github.com/weft-sdn/weft/internal/etcdtest"
+	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/internal/store"
+	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/weftv1"
+)
+
+// sendsTo reports whether an address is a standby's that names the leader.
+func (r *rig) sendsTo(address, leader string) bool {
+	conn, err := socket.Peer{Network: &r.network, Address: address}.Client()
+	r.must(err)
+	defer conn.Close()
+	named, standby := socket.LeaderIn(conn.Invoke(r.Context(), "/weft.v1.WeftService/GetStatus", &emptypb.Empty{}, &emptypb.Empty{}))
+	return standby && named == leader
+}
+
+// The lease outlasts the test, so each change of leader shows that the last resigned.
+func TestControllersTakeTurnsOnEtcd(t *testing.T) {
+	t.Parallel()
+	cluster, err := etcdtest.Start(t.Context(), etcdtest.Quick())
+	etcdtest.Check(t, err)
+	t.Cleanup(func() { _ = cluster.Close() })
+	r := newRig(t)
+	r.config.Etcd = config.Etcd{Endpoints: cluster.Endpoints, Prefix: "/weft/", Name: "one", Lease: time.Hour}
+	other := r.config
+	other.Etcd.Name, other.API, other.Agents, other.Policy.Mode = "two", "unix:api2", "unix:agents2", models.ModeObserve
+
+	// The observer comes first, and leaves the leadership to the other.
+	two := r.start(other, nil)
+	r.until("the observer reads the switches", func() bool { return two.dialled() != "" })
+	one := r.start(r.config, nil)
+	first := one.converged()
+	_, err = one.drain("spine1", "once")
+	r.must(err)
+	var b bytes.Buffer
+	_, err = one.api.Backup(r.Context(), &b)
+	r.must(err)
+	_, err = one.api.Freeze(r.Context(), &weftv1.FreezeRequest{Reason: "after the backup"})
+	r.must(err)
+
+	two.edit(func(c *config.Config) { c.Policy.Mode = models.ModeAuto })
+	two.hangups <- syscall.SIGHUP
+	r.until("the standby names the leader", func() bool { return r.sendsTo(other.API, r.config.API) && r.sendsTo(other.Agents, r.config.Agents) })
+	two.dialled()
+	if time.Sleep(2 * claimInterval); two.dialled() != "" {
+		t.Error("a standby dialled switches")
+	}
+
+	r.must(one.stop(nil))
+	second := two.converged()
+	if first.GetLeader() != "one" || second.GetLeader() != "two" || second.GetTerm() <= first.GetTerm() || second.GetHolds() != 1 || second.GetFreeze() == nil {
+		t.Errorf("first %v, and then %v", first, second)
+	}
+	if again, err := two.drain("spine1", "once"); err != nil || !again.GetRepeated() {
+		t.Errorf("a retry at the new leader gave %v, %v", again, err)
+	}
+	r.wantText(two.trail(), fmt.Sprintf("weft|lead|one, term %d|", first.GetTerm()), "|backup|", "weft|lead|two")
+
+	backup, err := store.ReadBackup(&b)
+	r.must(err)
+	restore := store.Restore{Backup: backup, Aside: filepath.Join(t.TempDir(), "aside"), Entry: models.AuditEntry{Time: time.Now()}}
+	_, err = Restore(r.Context(), r.config, restore)
+	r.wantText(fmt.Sprint(err), `the controller "two" is using it`)
+
+	r.wantText(two.reload(func(c *config.Config) { c.Policy.Mode = models.ModeObserve }), "auto -> observe")
+	r.until("the leader has become an observer", func() bool {
+		_, err = Restore(r.Context(), r.config, restore)
+		return errors.Is(err, store.ErrOccupied)
+	})
+	restore.Force = true
+	_, err = Restore(r.Context(), r.config, restore)
+	r.must(err)
+	if third := r.start(r.config, nil).converged(); third.GetHolds() != 1 || third.GetFreeze() != nil || third.GetTerm() <= second.GetTerm() {
+		t.Errorf("after a restore: %v", third)
+	}
+}
