@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -135,7 +134,11 @@ func (g *group) round(try attempt) (heard bool, err error) {
 			queue = slices.Insert(queue, 0, hint)
 		}
 		heard = heard || standby || answerer.Addr != nil
-		tried, causes = append(tried, address), append(causes, fmt.Sprintf("%s: %s", address, socket.Cause(err)))
+		cause := socket.Cause(err)
+		if !strings.HasPrefix(cause, "dial ") { // which names the address itself
+			cause = address + ": " + cause
+		}
+		tried, causes = append(tried, address), append(causes, cause)
 	}
 	if len(tried) > 1 {
 		err = status.Error(codes.Unavailable, strings.Join(causes, "; "))
