@@ -92,7 +92,7 @@ func TestDrainThatCutsOffOrBreachesNeedsForce(t *testing.T) {
 		{drain(nics[2]), nics[2:3], "cut off 1 NIC: host3:eth2"},
 		{drain(up("spine1"), up("spine2"), up("spine3")), nil, "25% of its capacity"},
 	} {
-		s.want(slices.Equal(s.refused(c.order, models.GroundUnsafe, c.text, "--force").CutOff, c.cutOff), "the NICs are named")
+		s.want(slices.Equal(s.refused(c.order, models.GroundUnsafe, c.text, "--force"), c.cutOff), "the NICs are named")
 		c.order.DryRun = true
 		outcome := s.do(c.order)
 		s.want(slices.Equal(outcome.CutOff, c.cutOff) && outcome.Risk != "" && outcome.Plan.ID == 0, "a dry run names them too")

@@ -268,3 +268,20 @@ func TestObserverWritesNothingAndRecordsWhatItWouldHaveDone(t *testing.T) {
 	s.pendingOn(models.PlanDrain, corrupt)
 	s.want(s.carries(corrupt) && !s.carries(held), "what was observed is not in force, and what was in force still is")
 }
+
+// With no copies, lanes have no paths. The observer must not guess one.
+func TestObserverNarrowsSilentLossDownAndBlamesNoOtherLink(t *testing.T) {
+	for _, loss := range []models.Share{0.02, 1} {
+		for _, ends := range [][2]string{{"leaf1", "spine2"}, {"spine3", "leaf2"}} {
+			t.Run(loss.String()+" from "+ends[0], func(t *testing.T) {
+				s := newSite(t, models.Policy{})
+				s.Reconfigure(func(c *controller.Config) { c.Policy.Mode = models.ModeObserve })
+				s.pass(5 * time.Second)
+				link := s.lose(ends[0], ends[1], loss)
+				s.pass(30 * time.Second)
+				all := s.Core.Incidents()
+				s.want(len(all) == 1 && all[0].Open() && all[0].Kind == models.KindUnresolved && slices.Contains(all[0].Candidates, models.Place{Link: link.Name}), "the link is a candidate")
+			})
+		}
+	}
+}

@@ -231,7 +231,7 @@ func (s *site) do(order models.Order) models.Outcome {
 	return outcome
 }
 
-func (s *site) refused(order models.Order, ground models.Ground, parts ...string) *models.Refusal {
+func (s *site) refused(order models.Order, ground models.Ground, parts ...string) (cutOff []models.Port) {
 	s.Helper()
 	_, err := s.Do(signed(order))
 	refusal, ok := errors.AsType[*models.Refusal](err)
@@ -239,7 +239,7 @@ func (s *site) refused(order models.Order, ground models.Ground, parts ...string
 		s.Fatalf("%s gave %#v, want %s", order.Verb, err, ground)
 	}
 	s.wantText(refusal.Text, parts...)
-	return refusal
+	return refusal.CutOff
 }
 
 func drain(targets ...models.Port) models.Order {

@@ -34,7 +34,9 @@ func (c *Core) unresolved(record models.Incident, causes []locate.Cause) {
 		was.lastSign = c.now
 		return
 	}
-	record.Action = "not steered until the evidence says which; more probes are being sent"
+	if record.Action = "not steered until the evidence says which; more probes are being sent"; c.observing() {
+		record.Action = "not steered, since the mode is observe; switches send the copies that would say which only to their primary"
+	}
 	c.open(record, was, fmt.Sprintf("loses %s of its probes, and the evidence cannot yet say where", record.Loss))
 	c.rollout.repin = true
 }

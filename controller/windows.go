@@ -116,9 +116,9 @@ func (c *Core) silence(i *incident, kind models.NewsKind) (told models.NewsKind,
 
 func (c *Core) reviewWindows() {
 	for _, i := range c.incidents.open {
-		switch window := c.windowOf(i); {
-		case window == i.Window:
-		case window == 0:
+		switch window := c.windowOf(i); window {
+		case i.Window:
+		case 0:
 			c.note(i, models.NewsIncidentUpdate, fmt.Sprintf("still open at the end of maintenance window %d", i.Window))
 		default:
 			c.note(i, models.NewsIncidentUpdate, fmt.Sprintf("silenced by maintenance window %d", window))

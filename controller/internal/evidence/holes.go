@@ -71,7 +71,7 @@ func (s *Lanes) Holes(now time.Time) (holes []Hole, inquiries []Trial) {
 		}
 	}
 	if len(groups) == 0 && len(unplaced) > 0 && now.Sub(began(unplaced)) > darkPatience {
-		holes = append(holes, s.intersect(unplaced)...)
+		holes = slices.Concat(holes, s.surmise(unplaced), s.intersect(unplaced))
 	}
 	return holes, inquiries
 }
@@ -118,6 +118,34 @@ func (s *Lanes) hole(dark []*lane, causes []locate.Cause) (Hole, bool) {
 	}
 	hole.Lanes = max(census.Lanes, len(dark))
 	return hole, census.Alive > 0
+}
+
+// surmise is for passive lanes, whose paths are not known: it takes the links that the
+// most of them may all cross, and cannot choose between those.
+func (s *Lanes) surmise(lanes []*lane) []Hole {
+	if !s.config.Passive {
+		return nil
+	}
+	votes, most := make([]int, len(s.crossing)), 0
+	for _, l := range lanes {
+		for _, link := range l.links(s.graph, s.routes) {
+			votes[link]++
+			most = max(most, votes[link])
+		}
+	}
+	var causes []locate.Cause
+	for link, count := range votes {
+		if count == most {
+			causes = append(causes, locate.Cause{Scope: locate.Wire, Link: fabric.LinkID(link)})
+		}
+	}
+	if len(causes) < 2 {
+		return nil
+	}
+	crosses := func(l *lane) bool { return slices.Contains(l.links(s.graph, s.routes), causes[0].Link) }
+	hole, _ := s.hole(slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return !crosses(l) }), causes)
+	hole.Lanes, hole.Prefix, hole.Confidence = max(len(hole.Dark), len(s.mayCross(causes[0].Link))), netip.Prefix{}, 1/models.Share(len(causes))
+	return []Hole{hole}
 }
 
 // intersect is for lanes of which no copies come: it takes the links, or the switch,
