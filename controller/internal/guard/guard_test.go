@@ -1,6 +1,8 @@
 package guard_test
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -78,25 +80,27 @@ func paths(t *rapid.T, g *fabric.Graph, table steer.Table, node fabric.NodeID, l
 	return all
 }
 
+// admitted returns what the floor allows of some random drains.
+func admitted(t *rapid.T, g *fabric.Graph, routes *steer.Routes) steer.Avoid {
+	var drains []guard.Drain
+	for _, link := range rapid.SliceOfN(rapid.IntRange(0, len(g.Ports)-1), 0, 12).Draw(t, "drains") {
+		drains = append(drains, guard.Drain{Link: fabric.LinkID(link), Loss: models.Share(link%7) / 100})
+	}
+	avoid, refusals := steer.Avoid{}, guard.Admit(routes, 0.5, nil, drains)
+	for _, drain := range drains {
+		if _, refused := refusals[drain.Link]; !refused {
+			avoid[drain.Link] = steer.Drained
+		}
+	}
+	return avoid
+}
+
 func TestEverySubsetOfEveryStageKeepsTheFloor(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		cables := fabrictest.Clos(rapid.IntRange(1, 2).Draw(t, "pods"), 2, 4, 2, 1)
 		g := fabrictest.Graph(cables, len(cables))
 		routes := steer.Compute(g)
-		admit := func() steer.Avoid {
-			var drains []guard.Drain
-			for _, link := range rapid.SliceOfN(rapid.IntRange(0, len(g.Ports)-1), 0, 12).Draw(t, "drains") {
-				drains = append(drains, guard.Drain{Link: fabric.LinkID(link), Loss: models.Share(link%7) / 100})
-			}
-			avoid, refusals := steer.Avoid{}, guard.Admit(routes, 0.5, nil, drains)
-			for _, drain := range drains {
-				if _, refused := refusals[drain.Link]; !refused {
-					avoid[drain.Link] = steer.Drained
-				}
-			}
-			return avoid
-		}
-		old, next := admit(), admit()
+		old, next := admitted(t, g, routes), admitted(t, g, routes)
 		at, whole := routes.Weigh(old), routes.Weigh(nil)
 		for _, stage := range guard.Stages(routes, guard.Stage{Table: at, Avoid: old}, next) {
 			mixed := mix(t, at, stage.Table)
@@ -147,5 +151,73 @@ func TestDeadLinkTakesOneUrgentStage(t *testing.T) {
 		if len(stages) != 1 || !stages[0].Urgent {
 			t.Errorf("%s takes %d stages", g.Name(link), len(stages))
 		}
+	}
+}
+
+// A stage that Affords allows keeps the floor whichever switches have missed the one
+// before it.
+func TestLaggingSwitchesCannotBreachTheFloor(t *testing.T) {
+	allowed, refused := 0, 0
+	rapid.Check(t, func(t *rapid.T) {
+		cables := fabrictest.Clos(1, 3, 4, 0, 1)
+		g := fabrictest.Graph(cables, len(cables))
+		routes := steer.Compute(g)
+		old, next := admitted(t, g, routes), admitted(t, g, routes)
+		from, lagging := guard.Stage{Table: routes.Weigh(old), Avoid: old}, map[fabric.NodeID]steer.Row{}
+		for _, node := range rapid.SliceOfN(rapid.SampledFrom(g.Leaves), 1, 2).Draw(t, "lagging") {
+			lagging[node] = from.Table[node]
+		}
+		for _, stage := range guard.Stages(routes, from, next) {
+			if !guard.Affords(routes, 0.5, from, stage, lagging) {
+				refused++
+				return
+			}
+			worst := slices.Clone(stage.Table)
+			for node, row := range lagging {
+				worst[node] = row.Least(worst[node])
+			}
+			for _, leaf := range g.Leaves {
+				for to := range routes.Leaves() {
+					if ways := len(paths(t, g, worst, leaf, to, nil)); leaf != g.Leaves[to] && ways < 2 {
+						t.Fatalf("%s has %d ways to leaf %d", g.Nodes[leaf].Name, ways, to)
+					}
+				}
+			}
+			from, allowed = stage, allowed+1
+		}
+	})
+	if allowed == 0 || refused == 0 {
+		t.Errorf("%d stages were allowed and %d refused", allowed, refused)
+	}
+}
+
+func TestDrainInForceYieldsOnlyToOneTwiceAsBad(t *testing.T) {
+	cables := fabrictest.Clos(1, 2, 2, 0, 1)
+	g := fabrictest.Graph(cables, len(cables))
+	old, next := fabrictest.Link(g, "leaf0.0", "spine0.0"), fabrictest.Link(g, "leaf0.0", "spine0.1")
+	for loss, want := range map[models.Share]fabric.LinkID{0.015: next, 0.02: next, 0.021: old} {
+		refusals := guard.Admit(steer.Compute(g), 0.5, nil, []guard.Drain{{Link: next, Loss: loss}, {Link: old, Loss: 0.01, InForce: true}})
+		if _, refused := refusals[want]; !refused || len(refusals) != 1 {
+			t.Errorf("against %s, the refusals are %v", loss, refusals)
+		}
+	}
+}
+
+func TestPredictionIsBoundedAndItsDigestIsNot(t *testing.T) {
+	cables := fabrictest.Clos(1, 80, 4, 0, 1)
+	g := fabrictest.Graph(cables, len(cables))
+	routes := steer.Compute(g)
+	predict := func(from steer.Avoid) (plan models.Plan) {
+		to := steer.Avoid{fabrictest.Link(g, "spine0.0", "leaf0.0"): steer.Drained, fabrictest.Link(g, "leaf0.0", "spine0.0"): steer.Drained}
+		maps.Copy(to, from)
+		guard.Predict(&plan, g, routes, from, to)
+		return plan
+	}
+	plan, other := predict(nil), predict(steer.Avoid{fabrictest.Link(g, "leaf0.79", "spine0.0"): steer.Drained})
+	if first := plan.Changes[0]; len(plan.Changes) != 64 || plan.Omitted != 16 || plan.Switches != 80 || len(first.Towards) != 8 || first.More != 71 {
+		t.Errorf("%d changes and %d more on %d switches, the first being %+v", len(plan.Changes), plan.Omitted, plan.Switches, first)
+	}
+	if !reflect.DeepEqual(plan.Changes, other.Changes) || plan.Digest == other.Digest || plan.Digest != predict(nil).Digest {
+		t.Error("the digest must follow the changes that are left out, and nothing else")
 	}
 }
