@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/internal/bench/chaos"
+	"github.com/weft-sdn/weft/internal/bench/failover"
 )
 
 const (
@@ -24,7 +26,7 @@ func chaosCommand() *cobra.Command {
 	var asJSON bool
 	c := &cobra.Command{
 		Use:   "chaos",
-		Short: "Check every write through faults, reboots, edits and crashes, in virtual time; then fail over on etcd",
+		Short: "Time failover on etcd, and check every write through faults, reboots, edits and crashes",
 		Args:  cobra.NoArgs,
 		PreRunE: func(c *cobra.Command, _ []string) error {
 			seeded := c.Flags().Changed("seed")
@@ -49,24 +51,20 @@ func chaosCommand() *cobra.Command {
 			}
 			options.Progress, options.Worker = c.ErrOrStderr(), []string{self, chaosWorker}
 			fmt.Fprintf(options.Progress, "seed %d\n", options.Seed)
-			counts, err := chaos.Run(c.Context(), options)
+			figures, err := measureChaos(c.Context(), options)
 			if err != nil {
 				return err
 			}
-			figures, names := map[string]*float64{}, chaos.Names()
-			for _, name := range names {
-				figures[name] = new(float64(counts[name]))
+			object, rows := map[string]*float64{}, [][]string{{"FIGURE", "VALUE"}}
+			for _, f := range figures {
+				value := "not measured"
+				if object[f.name] = f.value; f.value != nil {
+					value = strconv.FormatFloat(*f.value, 'f', -1, 64)
+				}
+				rows = append(rows, []string{f.name, value})
 			}
 			if asJSON {
-				return json.NewEncoder(c.OutOrStdout()).Encode(figures)
-			}
-			rows := [][]string{{"FIGURE", "VALUE"}}
-			for _, name := range names {
-				value := "not measured"
-				if figures[name] != nil {
-					value = strconv.FormatFloat(*figures[name], 'f', -1, 64)
-				}
-				rows = append(rows, []string{name, value})
+				return json.NewEncoder(c.OutOrStdout()).Encode(object)
 			}
 			p := &page{out: c.OutOrStdout()}
 			p.table(rows)
@@ -81,6 +79,46 @@ func chaosCommand() *cobra.Command {
 	flags.BoolVar(&asJSON, "json", false, "print the figures as one JSON object")
 	c.MarkFlagsMutuallyExclusive("runs", "run")
 	return c
+}
+
+// A chaosFigure has no value if it was not measured.
+type chaosFigure struct {
+	name  string
+	value *float64
+}
+
+// measureChaos fails over first: that is in real time, so it needs the machine to
+// itself, and if it cannot be done there is no long wait to hear so.
+func measureChaos(ctx context.Context, options chaos.Options) (figures []chaosFigure, _ error) {
+	var onEtcd failover.Figures
+	measured := false
+	if !options.Stories {
+		fmt.Fprintln(options.Progress, "failing over on etcd")
+		var err error
+		if onEtcd, err = failover.Run(ctx, options.Seed); errors.Is(err, failover.ErrNoEtcd) {
+			fmt.Fprintf(options.Progress, "failover_s and deposed_writes are not measured: %v\n", err)
+		} else if err != nil {
+			return nil, err
+		}
+		measured = err == nil
+	}
+	counts, err := chaos.Run(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range chaos.Names() {
+		figures = append(figures, chaosFigure{name, new(float64(counts[name]))})
+	}
+	for _, f := range []chaosFigure{
+		{"failover_s", &onEtcd.FailoverSeconds}, {"deposed_writes", new(float64(onEtcd.DeposedWrites))},
+		{"deposed_writes_refused", new(float64(onEtcd.DeposedRefused))}, {"failovers", new(float64(onEtcd.Failovers))},
+	} {
+		if !measured {
+			f.value = nil
+		}
+		figures = append(figures, f)
+	}
+	return figures, nil
 }
 
 func chaosWorkerCommand() *cobra.Command {

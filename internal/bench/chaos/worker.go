@@ -38,7 +38,7 @@ func delegate(ctx context.Context, worker []string, j job) (result Result, err e
 	}
 	c := exec.CommandContext(ctx, worker[0], worker[1:]...)
 	// Virtual time waits for every goroutine at every step, which is quickest on one thread.
-	c.Stdin, c.Env = bytes.NewReader(asked), append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
+	c.Stdin, c.Env = bytes.NewReader(asked), append(os.Environ(), "GOMAXPROCS=1", "GOGC=250")
 	output, err := c.CombinedOutput()
 	if _, ran := errors.AsType[*exec.ExitError](err); ctx.Err() != nil {
 		return Result{}, ctx.Err()

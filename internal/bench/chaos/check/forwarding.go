@@ -19,6 +19,7 @@ type flow struct {
 type forwarding struct {
 	entries entries
 	tables  map[string][]*entry
+	pins    []flow
 	// worked holds the answers of ports.
 	worked map[flow][]uint64
 }
@@ -27,6 +28,9 @@ func newForwarding(all entries) *forwarding {
 	f := &forwarding{entries: all, tables: map[string][]*entry{}, worked: map[flow][]uint64{}}
 	for _, e := range all {
 		f.tables[e.table] = append(f.tables[e.table], e)
+		if e.table == flowPin || e.table == probePin {
+			f.pins = append(f.pins, flow{to: netip.AddrFrom16(e.fields["dst"].value).Unmap(), pin: e.match})
+		}
 	}
 	return f
 }
@@ -115,15 +119,6 @@ func (f *forwarding) route(fl flow) []call {
 		}
 	}
 	return out
-}
-
-// pins returns the flows that the switch has pins for.
-func (f *forwarding) pins() []flow {
-	var flows []flow
-	for _, e := range slices.Concat(f.tables[flowPin], f.tables[probePin]) {
-		flows = append(flows, flow{to: netip.AddrFrom16(e.fields["dst"].value).Unmap(), pin: e.match})
-	}
-	return flows
 }
 
 // dangling returns the entries that have no action, or point at a group or a port

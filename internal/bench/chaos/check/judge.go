@@ -32,9 +32,9 @@ func (s step) newlyDangling(name string) []string {
 }
 
 func (a act) judgeLoops(v *Verdict) {
-	flows := a.real.before.switches[a.name].pins()
+	flows := slices.Clone(a.real.before.switches[a.name].pins)
 	for _, sw := range a.real.after.switches {
-		flows = append(flows, sw.pins()...)
+		flows = append(flows, sw.pins...)
 	}
 	for _, to := range a.real.after.targets {
 		flows = append(flows, flow{to: to.address})
