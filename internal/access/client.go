@@ -17,7 +17,7 @@ import (
 	"github.com/weft-sdn/weft/internal/socket"
 )
 
-// SystemCA, as a Client's CA, trusts the authorities that the machine does.
+// SystemCA is the CA with which a Client trusts the authorities that the machine does.
 const SystemCA = "system"
 
 // A Client names the files with which a caller checks the controller and proves itself. With
