@@ -84,9 +84,10 @@ func (a Agent) Run(ctx context.Context) error {
 	}
 
 	var lastCause string
+	leaders := &seeker{Agent: a}
 	socket.Redial(ctx, longestRetry, func(ctx context.Context) {
-		for current := a.seek(ctx, func() bool { return true }); current != nil; {
-			next, err := a.attach(ctx, current, func() { lastCause = "" })
+		for current := leaders.seek(ctx, func() bool { return true }); current != nil; {
+			next, err := a.attach(ctx, current, leaders, func() { lastCause = "" })
 			if cause := socket.Cause(err); ctx.Err() == nil && cause != lastCause {
 				a.Log.Warn("not probing; will keep trying", "controller", current.address, "cause", cause)
 				lastCause = cause
@@ -110,7 +111,7 @@ func (a Agent) introduce() (models.Registration, error) {
 }
 
 // attach lasts for one line, and always returns why it ended. It may have found the next.
-func (a Agent) attach(ctx context.Context, l *line, attached func()) (next *line, err error) {
+func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, attached func()) (next *line, err error) {
 	defer l.close()
 	lanes, err := prober.Open(prober.Config{
 		Host: l.self.Host, Settings: l.settings, Synced: a.SyncedClock, Transport: a.Transport,
@@ -152,7 +153,7 @@ func (a Agent) attach(ctx context.Context, l *line, attached func()) (next *line
 			if !silent() {
 				continue
 			}
-			if next = a.seek(ctx, silent); next != nil {
+			if next = leaders.seek(ctx, silent); next != nil {
 				return fmt.Errorf("it fell silent, and %s answers", next.address)
 			}
 		}

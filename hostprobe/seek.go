@@ -29,8 +29,9 @@ const (
 	electionRetry = 500 * time.Millisecond
 	longestRetry  = 2 * time.Second
 
-	// maxHints bounds the addresses that standbys can add to a search.
-	maxHints = 8
+	// maxHints bounds the addresses that standbys can add to a search, and those that
+	// are remembered for the next.
+	maxHints = 4
 )
 
 // A line is a stream that a hub has accepted.
@@ -42,9 +43,16 @@ type line struct {
 	close    func()
 }
 
+// A seeker remembers the leaders that standbys have named: the controllers that the agent
+// was given may all be gone by the next election. It runs one search at a time.
+type seeker struct {
+	Agent
+	hinted []string
+}
+
 // A search asks all the controllers at once, so that a dead one holds up no other.
 type search struct {
-	Agent
+	*seeker
 	// wanted is asked before each attempt.
 	wanted func() bool
 	end    context.CancelFunc
@@ -57,21 +65,23 @@ type search struct {
 
 // seek returns a line to the leader, which outlives ctx. It returns nil if ctx ends first,
 // or if no line is wanted any more.
-func (a Agent) seek(ctx context.Context, wanted func() bool) *line {
+func (k *seeker) seek(ctx context.Context, wanted func() bool) *line {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	s := &search{Agent: a, wanted: wanted, end: end}
-	for _, address := range a.controllers() {
+	s := &search{seeker: k, wanted: wanted, end: end}
+	for _, address := range slices.Concat(k.controllers(), k.hinted) {
 		s.add(ctx, address)
 	}
 	s.tries.Wait()
+	hinted := slices.DeleteFunc(s.asked, func(address string) bool { return slices.Contains(k.controllers(), address) })
+	k.hinted = hinted[max(0, len(hinted)-maxHints):]
 	return s.found
 }
 
 func (s *search) add(ctx context.Context, address string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !slices.Contains(s.asked, address) && len(s.asked) < len(s.controllers())+maxHints {
+	if !slices.Contains(s.asked, address) && len(s.asked) < len(s.controllers())+len(s.hinted)+maxHints {
 		s.asked = append(s.asked, address)
 		s.tries.Go(func() { s.ask(ctx, address) })
 	}

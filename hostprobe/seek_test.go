@@ -137,6 +137,22 @@ func TestWhichHintsAreFollowed(t *testing.T) {
 	}
 }
 
+func TestAgentRemembersALeaderThatItWasNotGiven(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		hinted, given := r.controller(t, "hinted:1", nil), r.controller(t, "given:1", new("hinted:1"))
+		r.follower(t, "given:1")
+		wantStory(t, hinted.events, time.Second, "+one")
+		hinted.silent.Store(true)
+		given.hint.Store(nil)
+		wantStory(t, given.events, 2*time.Second, "+one")
+		story(hinted.events)
+		hinted.silent.Store(false)
+		given.silent.Store(true)
+		wantStory(t, hinted.events, 2*time.Second, "+one")
+	})
+}
+
 type provedStream struct {
 	grpc.ServerStream
 	host string

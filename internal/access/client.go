@@ -118,7 +118,7 @@ type tokenFile struct {
 
 func (f tokenFile) read() (socket.Secret, error) {
 	token, err := socket.ReadSecret(f.path)
-	if err == nil && strings.Contains(strings.TrimSpace(token()), " ") {
+	if err == nil && strings.Contains(token(), " ") {
 		err = fmt.Errorf("%s holds several words, and should hold one token alone", f.path)
 	}
 	if err != nil {
@@ -132,7 +132,7 @@ func (f tokenFile) GetRequestMetadata(context.Context, ...string) (map[string]st
 	if err != nil {
 		return nil, status.Error(codes.Unauthenticated, err.Error())
 	}
-	return map[string]string{"authorization": "Bearer " + strings.TrimSpace(token())}, nil
+	return map[string]string{"authorization": "Bearer " + token()}, nil
 }
 
 func (f tokenFile) RequireTransportSecurity() bool { return f.secure }

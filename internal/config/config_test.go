@@ -161,6 +161,7 @@ func TestManualsExampleLoads(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(minimal))
 	f.Add([]byte(full))
+	f.Add([]byte(minimal + "    username: a\n    password_env: P\naccess: {cert_file: a, key_file: b, ca_file: c, revoked: [0x1F, '00:2a']}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, err := parse("w.yaml", data)
 		if err == nil && (len(got.Switches) == 0 || got.Switches[0].Name == "" || got.Rate <= 0) {

@@ -19,12 +19,12 @@ type Secret func() string
 // maxSecretBytes keeps a secret well within the size of gRPC's headers.
 const maxSecretBytes = 1024
 
-// ParseSecret reads a secret as a file or a variable holds it. Only a byte order mark
-// and line ends are taken off. Its errors never quote the text.
+// ParseSecret reads a secret as a file or a variable holds it. White space around it
+// is dropped, since no header can carry that (RFC 9113, section 8.2.1). Errors never quote it.
 func ParseSecret(text string) (Secret, error) {
-	text = strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	switch {
-	case strings.TrimSpace(text) == "":
+	case text == "":
 		return nil, errors.New("is empty")
 	case len(text) > maxSecretBytes:
 		return nil, fmt.Errorf("has more than %d bytes", maxSecretBytes)

@@ -12,7 +12,7 @@ import (
 
 func TestSecretCannotBeShown(t *testing.T) {
 	secret, err := ParseSecret("\ufeffs3cret \r\n")
-	if err != nil || secret() != "s3cret " {
+	if err != nil || secret() != "s3cret" {
 		t.Fatalf("got %v", err)
 	}
 	holder := struct{ Open, closed Secret }{secret, secret}
