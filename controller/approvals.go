@@ -81,5 +81,9 @@ func (c *Core) keepOut(plan *models.Plan, state models.PlanState, order models.O
 		order.Targets = append(order.Targets, link.From)
 	}
 	order.Reason = cmp.Or(order.Reason, fmt.Sprintf("plan %d was %s", plan.ID, state))
-	return c.drain(order)
+	outcome, refusal := c.drain(order)
+	if refusal != nil && refusal.Ground == models.GroundUnsafe {
+		refusal.Text = fmt.Sprintf("plan %d can be %s only by a hold on its cables, and %s", plan.ID, state, refusal.Text)
+	}
+	return outcome, refusal
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/guard"
 	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
@@ -78,22 +79,38 @@ func (c *Core) reviewDrain(h *hold) {
 			return
 		}
 	}
-	needed := slices.IndexFunc(trunks, func(link fabric.LinkID) bool { return c.routes.Relies(issued.Table, issued.Avoid, link) })
+	needed := slices.IndexFunc(trunks, func(link fabric.LinkID) bool {
+		return issued.Avoid[link] != steer.Healthy && c.routes.Relies(issued.Table, issued.Avoid, link)
+	})
+	// No weights keep traffic off what a hold cuts off by itself, so only counters can tell.
+	unsteerable := len(trunks) < len(c.linksOf(h.Places)) || needed >= 0 && h.Forced && c.cutsOff(trunks)
 	switch {
-	case needed >= 0 && !h.Forced && issued.Avoid[trunks[needed]] != steer.Healthy:
+	case needed >= 0 && !unsteerable:
 		h.written = time.Time{}
-		c.setHold(h, models.HoldInUse, fmt.Sprintf("%s carries traffic, since every other way has failed; do not unplug it", c.graph.Name(trunks[needed])))
-	case h.State == models.HoldDrained:
+		c.setHold(h, models.HoldInUse, fmt.Sprintf("%s carries traffic, since every other way is down or held; do not unplug it", c.graph.Name(trunks[needed])))
+	case h.State == models.HoldDrained && !unsteerable:
 	case h.written.IsZero():
-		if late := c.unconfirmed(trunks); len(late) > 0 {
+		if late := c.unconfirmed(trunks); len(late) > 0 && h.State != models.HoldDrained {
 			c.setHold(h, models.HoldDraining, "waits for "+listOf(late)+" to confirm new weights")
 			return
 		}
 		h.written, h.probes = c.now, map[fabric.LinkID]models.Rate{}
+		if h.State == models.HoldDraining || !unsteerable {
+			c.setHold(h, models.HoldDraining, "waits for the counters to fall")
+		}
 		fallthrough
 	default:
 		c.awaitQuiet(h)
 	}
+}
+
+// cutsOff reports whether some links are the only way between two leaves.
+func (c *Core) cutsOff(trunks []fabric.LinkID) bool {
+	held := steer.Avoid{}
+	for _, link := range trunks {
+		held[link] = steer.Held
+	}
+	return len(guard.Assess(c.routes, 0, nil, held).CutOff) > 0
 }
 
 // awaitQuiet looks for a sample of each link's counters that began after the writes.
@@ -114,10 +131,10 @@ func (c *Core) awaitQuiet(h *hold) {
 		}
 	}
 	switch {
-	case busy != fabric.NoLink:
+	case busy != fabric.NoLink && h.State == models.HoldDraining:
 		c.setHold(h, models.HoldDraining, fmt.Sprintf("%s still carries more than probes", c.graph.Name(busy)))
-	case waiting && (h.State != models.HoldDraining || h.written.Equal(c.now)):
-		c.setHold(h, models.HoldDraining, "waits for the counters to fall")
+	case busy != fabric.NoLink:
+		c.setHold(h, models.HoldInUse, fmt.Sprintf("%s carries traffic again, which has no other way; do not unplug it", c.graph.Name(busy)))
 	case waiting:
 	case unread > 0:
 		c.setHold(h, models.HoldDrained, fmt.Sprintf("the switches have confirmed it, but give no counters for %s", names.Count(unread, "link", "links")))

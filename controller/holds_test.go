@@ -109,6 +109,39 @@ func TestDrainThatCutsOffOrBreachesNeedsForce(t *testing.T) {
 	s.want(hold.Forced && s.holds[hold.ID].State == models.HoldDraining, "it does not claim that the traffic has gone")
 }
 
+func TestNoHoldSaysDrainedWhileItCarriesTraffic(t *testing.T) {
+	force := func(s *site, targets ...models.Port) uint64 {
+		order := drain(targets...)
+		order.Force = true
+		return s.do(order).Holds[0].ID
+	}
+	t.Run("a later hold takes the last other way", func(t *testing.T) {
+		s := newSite(t, models.Policy{})
+		first := force(s, node("spine1"), node("spine2"), node("spine3"))
+		s.untilHold(first, models.HoldDrained)
+		last := force(s, s.link("leaf2", "spine4").Name.From)
+		s.untilHold(first, models.HoldInUse)
+		s.untilHold(last, models.HoldInUse)
+		s.do(models.Order{Verb: models.VerbUndrain, ID: last})
+		s.untilHold(first, models.HoldDrained)
+	})
+	for _, target := range []models.Port{node("leaf2"), {Node: "host1", Name: "eth2"}} {
+		t.Run("jobs start again behind "+target.Node, func(t *testing.T) {
+			s := newSite(t, models.Policy{})
+			id := force(s, target)
+			s.SetLoad(0)
+			s.untilHold(id, models.HoldDrained)
+			s.restart()
+			s.pass(10 * time.Second)
+			s.want(s.holds[id].State == models.HoldDrained && len(s.told(models.NewsHoldAlert)) == 0, "probes alone raise no alert")
+			s.SetLoad(1e5)
+			s.untilHold(id, models.HoldInUse)
+			s.SetLoad(0)
+			s.untilHold(id, models.HoldDrained)
+		})
+	}
+}
+
 func TestHeldCableIsTheLastResortAndSaysSo(t *testing.T) {
 	s := newSite(t, models.Policy{})
 	held, lossy := s.link("leaf1", "spine1"), s.lose("leaf1", "spine2", 0.05)

@@ -55,6 +55,9 @@ func (c *Core) obey(order models.Order) (outcome models.Outcome, refusal *models
 	entry := models.AuditEntry{
 		Actor: clip(order.Actor, maxName), Action: clip(string(order.Verb), maxName), Subject: subjectOf(order, outcome), Reason: clip(order.Reason, maxReason),
 	}
+	if outcome.Repeated {
+		entry.Subject += " (which was so already)"
+	}
 	if refusal != nil {
 		entry.Refused = refusal.Text
 	} else if order.RequestID != "" {

@@ -92,6 +92,8 @@ func describePlan(plan *models.Plan) string {
 	switch {
 	case plan.Kind == models.PlanRoutes:
 		return fmt.Sprintf("plan %d, new routes", plan.ID)
+	case len(plan.Links) == 0:
+		return fmt.Sprintf("plan %d, which changes no weights", plan.ID)
 	case verb == "":
 		verb = string(plan.Kind)
 	}
@@ -119,9 +121,6 @@ func describeNamed(links []models.Link) string {
 		case back > i:
 			texts = append(texts, describeCable(link))
 		}
-	}
-	if len(texts) == 0 {
-		return "no link"
 	}
 	return listOf(texts)
 }

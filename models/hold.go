@@ -11,7 +11,7 @@ const (
 	HoldDraining HoldState = "draining"
 	// HoldDrained has had its traffic go. What a forced hold cuts off must stop by itself.
 	HoldDrained HoldState = "drained"
-	// HoldInUse carries traffic after all, because every other way has failed.
+	// HoldInUse carries traffic after all, because there is no other way.
 	HoldInUse HoldState = "in-use"
 	// HoldReturning has been released, and its links wait for clean probes.
 	HoldReturning HoldState = "returning"

@@ -71,6 +71,12 @@ func (f *Fabric) Attach(sw *Node) {
 		models.Session{Switch: sw.Name, Protocol: models.P4Runtime, State: models.SessionUp, Routing: sw.next != nil})
 }
 
+// SetLoad changes the job's traffic from each NIC.
+func (f *Fabric) SetLoad(load models.Rate) {
+	f.config.Load = load
+	f.spreadJob()
+}
+
 // Uses returns the links by which a switch sends traffic to a leaf.
 func (n *Node) Uses(leaf *Node) []*Link {
 	if n.next == nil {
