@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -40,7 +39,7 @@ func (r *run) inject(link models.Link, fault lab.Fault) error {
 
 // loss keeps well away from the 90% at which a link counts as dead.
 func (s storm) loss() lab.Fault {
-	return lab.Fault{Loss: pick(s.plot, []models.Share{0.05, 0.1, 0.2, 0.5})}
+	return lab.Fault{Loss: pick(s.plot, []models.Share{0.1, 0.2, 0.3, 0.5})}
 }
 
 func (s storm) harm() error {
@@ -48,36 +47,35 @@ func (s storm) harm() error {
 }
 
 // besiege makes more of the leaf's links lossy, in one direction, than the floor lets go.
-func (s storm) besiege() error {
-	_, err := s.spoil(s.plot.IntN(2) == 0)
+func (s storm) besiege() (err error) {
+	for _, link := range s.tooMany(s.plot.IntN(2) == 0) {
+		err = errors.Join(err, s.inject(link, s.loss()))
+	}
 	return err
 }
 
-func (s storm) spoil(outwards bool) (links []models.Link, err error) {
-	links = slices.DeleteFunc(slices.Clone(s.near), func(l models.Link) bool { return (l.From.Node == s.leaf) != outwards })
+func (s storm) tooMany(outwards bool) []models.Link {
+	links := slices.DeleteFunc(slices.Clone(s.near), func(l models.Link) bool { return (l.From.Node == s.leaf) != outwards })
 	s.plot.Shuffle(len(links), func(i, j int) { links[i], links[j] = links[j], links[i] })
-	links = links[:len(links)/2+1]
-	for _, link := range links {
-		err = errors.Join(err, s.inject(link, s.loss()))
-	}
-	return links, err
+	return links[:len(links)/2+1]
 }
 
-// ambush has the controller give one link back to the leaf and drain another, while
-// the leaf takes few of its writes or none.
+// ambush has the controller give one link back and drain another, while the switch
+// that is to use the first takes few of its writes or none.
 func (s storm) ambush() error {
 	const settling = 2 * time.Second
-	links, err := s.spoil(true)
-	if err = errors.Join(err, s.pass(settling)); err != nil {
-		return err
+	links := s.tooMany(s.plot.IntN(3) == 0)
+	err := errors.Join(s.inject(links[0], lab.Fault{Loss: 0.5}), s.pass(settling/2))
+	for _, link := range links[1:] {
+		err = errors.Join(err, s.inject(link, lab.Fault{Loss: 0.3}))
 	}
-	if length := settling + s.upTo(2*settling); s.plot.IntN(2) == 0 {
-		s.failFor(s.leaf, 0.9, length)
+	err = errors.Join(err, s.pass(settling))
+	if name, length := links[0].From.Node, 2*settling+s.upTo(settling); s.plot.IntN(3) > 0 {
+		s.failFor(name, 0.9, length)
 	} else {
-		err = s.cutFor(lab.Line{Node: s.leaf, Protocol: lab.P4Runtime}, length)
+		err = errors.Join(err, s.cutFor(lab.Line{Node: name, Protocol: lab.P4Runtime}, length))
 	}
-	worst := slices.MaxFunc(links, func(a, b models.Link) int { return cmp.Compare(s.faults[a].Loss, s.faults[b].Loss) })
-	return errors.Join(err, s.inject(worst, lab.Fault{}), s.pass(settling))
+	return errors.Join(err, s.inject(links[0], lab.Fault{}), s.pass(3*settling/2))
 }
 
 func (r *run) faulty() []models.Link {
