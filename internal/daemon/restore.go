@@ -36,7 +36,7 @@ func Restore(ctx context.Context, cfg config.Config, restore store.Restore) (kep
 
 // restoreToEtcd leads for as long as it takes, which keeps controllers out.
 func restoreToEtcd(ctx context.Context, e config.Etcd, restore store.Restore) (bool, error) {
-	client, err := dialEtcd(ctx, e, nil)
+	client, err := etcdClient(e, nil)
 	if err != nil {
 		return false, err
 	}

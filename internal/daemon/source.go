@@ -49,9 +49,9 @@ func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, erro
 	case err != nil || order.DryRun || t.storeErr == nil:
 		return outcome, err
 	case !t.leading():
-		return outcome, fmt.Errorf("the controller stopped leading, and the order may not have been stored (%w); send it again with the same request id", t.storeErr)
+		return outcome, fmt.Errorf("the controller stopped leading meanwhile (%w)", t.storeErr)
 	default:
-		return outcome, fmt.Errorf("the order is in force, but was not stored (%w), so a restart would forget it; Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
+		return outcome, fmt.Errorf("it was not stored (%w); Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
 	}
 }
 

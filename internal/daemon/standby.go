@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ func (d *daemon) inCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var resigning sync.WaitGroup
+	defer resigning.Wait()
 	for pause := time.Duration(0); ctx.Err() == nil && err == nil; pause = campaignPause {
 		var won victory
 		if won, err = d.standBy(ctx, self, pause); won.lease == nil {
@@ -46,10 +49,13 @@ func (d *daemon) inCluster(ctx context.Context) error {
 		if err == nil {
 			err = d.lead(ctx, self, won.lease)
 		}
-		if !crashed(ctx) {
-			won.lease.Resign(ctx)
-		}
-		won.client.Close()
+		// Callers are not left unanswered while an etcd that is away is told.
+		resigning.Go(func() {
+			defer won.client.Close()
+			if !crashed(ctx) {
+				won.lease.Resign(ctx)
+			}
+		})
 	}
 	return err
 }
@@ -136,7 +142,7 @@ func redirect(leader func() string) server {
 
 // campaign lasts for one connection to etcd, so the next reads its credentials anew.
 func (d *daemon) campaign(ctx context.Context, self etcd.Candidate, follow func(etcd.Candidate)) (victory, error) {
-	client, err := dialEtcd(ctx, d.Config.Etcd, d.Network)
+	client, err := etcdClient(d.Config.Etcd, d.Network)
 	if err != nil {
 		return victory{}, err
 	}
@@ -152,7 +158,7 @@ func (d *daemon) campaign(ctx context.Context, self etcd.Candidate, follow func(
 	}
 }
 
-func dialEtcd(ctx context.Context, e config.Etcd, network socket.Network) (*etcd.Client, error) {
+func etcdClient(e config.Etcd, network socket.Network) (*etcd.Client, error) {
 	secure, password, err := e.Credentials()
 	if err != nil {
 		// The files may be in the middle of a renewal.
@@ -162,7 +168,7 @@ func dialEtcd(ctx context.Context, e config.Etcd, network socket.Network) (*etcd
 	if password != nil {
 		options.Password = password()
 	}
-	return etcd.Dial(ctx, options)
+	return etcd.New(options), nil
 }
 
 // sleep reports whether ctx outlasted the time.

@@ -20,12 +20,12 @@ func serial(n uint64) string { return fmt.Sprintf("%020d", n) }
 // that timed out from landing after a later one.
 func (l *Lease) transact(ctx context.Context, ops ...clientv3.Op) error {
 	serialAt := l.client.prefix + serialKey
-	return l.client.try(ctx, func(ctx context.Context) error {
+	return l.client.try(ctx, func(ctx context.Context, etcd *clientv3.Client) error {
 		if err := l.Err(); err != nil {
 			return err
 		}
 		l.serial++
-		response, err := l.client.etcd.Txn(ctx).
+		response, err := etcd.Txn(ctx).
 			If(l.held(), clientv3.Compare(clientv3.Value(serialAt), "<", serial(l.serial))).
 			Then(append(slices.Clip(ops), clientv3.OpPut(serialAt, serial(l.serial)))...).Commit()
 		if err == nil && !response.Succeeded {
@@ -126,8 +126,8 @@ func (c *Client) read(ctx context.Context, from string) (data map[string][]byte,
 	end := clientv3.WithRange(clientv3.GetPrefixRangeEnd(c.prefix + storePrefix))
 	for revision, isSealed := int64(0), false; ; {
 		var page *clientv3.GetResponse
-		if err := c.try(ctx, func(ctx context.Context) (err error) {
-			page, err = c.etcd.Get(ctx, from, end, clientv3.WithRev(revision), clientv3.WithLimit(pageKeys))
+		if err := c.try(ctx, func(ctx context.Context, etcd *clientv3.Client) (err error) {
+			page, err = etcd.Get(ctx, from, end, clientv3.WithRev(revision), clientv3.WithLimit(pageKeys))
 			return err
 		}); err != nil {
 			return nil, nil, err

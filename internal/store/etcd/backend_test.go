@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -154,7 +155,14 @@ func TestAStoreMovesThereAndBack(t *testing.T) {
 	})
 }
 
-// interceptor passes each transaction to a function, which may send it or not.
+// intercept passes each transaction to a function, which may send it or not.
+func intercept(t *testing.T, c *Client, commit func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error)) {
+	for _, m := range c.members {
+		etcd := plain(t, m)
+		etcd.KV = interceptor{etcd.KV, commit}
+	}
+}
+
 type interceptor struct {
 	clientv3.KV
 	commit func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error)
@@ -181,19 +189,20 @@ func (i *intercepted) Commit() (*clientv3.TxnResponse, error) { return i.by.comm
 
 func TestALargeCommitThatIsCutShortIsAllOrNothing(t *testing.T) {
 	c := dial(t, sharedOptions(t))
-	plain, lease, outcomes := c.etcd.KV, elect(t, c, "a"), map[bool]int{}
+	lease, outcomes, left := elect(t, c, "a"), map[bool]int{}, math.MaxInt
+	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+		if left--; left < 0 {
+			return nil, errors.New("the controller has died")
+		}
+		return send()
+	})
 	before := many(2*maxPartItems+1, "start")
 	must(t, lease.Commit(t.Context(), before))
 	for allowed, finished := 0, false; !finished; allowed++ {
-		left, after := allowed, many(len(before), fmt.Sprint(allowed))
-		c.etcd.KV = interceptor{plain, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
-			if left--; left < 0 {
-				return nil, errors.New("the controller has died")
-			}
-			return send()
-		}}
+		after := many(len(before), fmt.Sprint(allowed))
+		left = allowed
 		finished = lease.Commit(t.Context(), after) == nil
-		c.etcd.KV = plain
+		left = math.MaxInt
 		if allowed%2 == 0 { // otherwise the same leader goes on
 			lease.Resign(t.Context())
 			lease = elect(t, c, "b")
@@ -220,13 +229,13 @@ func TestAnAttemptThatTimedOutCannotLandLater(t *testing.T) {
 	lease := elect(t, c, "a")
 	must(t, lease.Commit(t.Context(), many(1, "first")))
 	var late func() (*clientv3.TxnResponse, error)
-	c.etcd.KV = interceptor{c.etcd.KV, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 		if late == nil {
 			late = send
 			return nil, context.DeadlineExceeded
 		}
 		return send()
-	}}
+	})
 	must(t, errors.Join(lease.Commit(t.Context(), many(1, "second")), lease.Commit(t.Context(), many(1, "third"))))
 	if _, err := late(); err != nil || !same(list(t, lease), many(1, "third")) {
 		t.Errorf("got %q, %v", list(t, lease), err)

@@ -14,23 +14,17 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
 
 const (
-	// A request gets firstAttempt before it goes to the next member, and twice as long
-	// each time after, until patience ends. A member that hangs thus costs little, and
+	// A request gets firstAttempt before it goes to the next member, and half as long again
+	// after each time-out, until patience ends. A member that hangs thus costs little, and
 	// a cluster that is merely slow still gets through.
 	firstAttempt = 500 * time.Millisecond
 	patience     = 8 * time.Second
 	attemptPause = 50 * time.Millisecond
-
-	// pingInterval is the least that gRPC allows.
-	pingInterval = 10 * time.Second
 )
 
 // The keys, under the prefix.
@@ -66,99 +60,84 @@ type Options struct {
 
 // A Client is a connection to a cluster.
 type Client struct {
-	etcd   *clientv3.Client
+	members []member
+	// turn, modulo their number, is the member that gets requests until it fails one.
+	turn   atomic.Uint32
 	prefix string
 	lease  time.Duration
-	// undialled is why the last call found no connection. etcd's client reports only
-	// that the time ran out.
-	undialled atomic.Pointer[string]
 }
 
-// Dial waits for the cluster only if it has to log in.
-func Dial(ctx context.Context, o Options) (*Client, error) {
+// New returns a client that connects on first use.
+func New(o Options) *Client {
 	c := &Client{prefix: o.Prefix, lease: o.Lease}
-	retries := backoff.DefaultConfig
-	retries.BaseDelay, retries.MaxDelay = 100*time.Millisecond, time.Second
-	options := []grpc.DialOption{
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: patience}),
-		grpc.WithChainUnaryInterceptor(c.noteUndialled),
+	for _, endpoint := range o.Endpoints {
+		c.members = append(c.members, newMember(endpoint, o))
 	}
-	if o.Dial != nil {
-		options = append(options, grpc.WithContextDialer(o.Dial))
-	}
-	// ctx bounds the login, and not the client, which still has to resign after it.
-	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, abandon)()
-	var err error
-	c.etcd, err = clientv3.New(clientv3.Config{
-		Endpoints: o.Endpoints, TLS: o.TLS, Username: o.Username, Password: o.Password, Context: life, Logger: zap.NewNop(),
-		DialTimeout: patience, DialKeepAliveTime: pingInterval, DialKeepAliveTimeout: pingInterval / 2, DialOptions: options,
-	})
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	return c, nil
+	return c
 }
 
-// Close ends the connection. It does not resign.
-func (c *Client) Close() { _ = c.etcd.Close() }
-
-func (c *Client) noteUndialled(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	err := call(ctx, method, request, reply, conn, options...)
-	if _, cause, found := strings.Cut(status.Convert(err).Message(), "latest balancer error: "); found {
-		cause = strings.TrimPrefix(cause, "last connection error: ")
-		c.undialled.Store(&cause)
-	} else {
-		c.undialled.Store(nil)
-	}
-	return err
-}
-
-func (c *Client) explain(err error) error {
-	switch cause := c.undialled.Load(); {
-	case errors.Is(err, rpctypes.ErrNoSpace):
-		return fmt.Errorf("%w: it is full; compact and defragment it, and disarm its alarm", ErrUnavailable)
-	case errors.Is(err, rpctypes.ErrAuthFailed) || errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty):
-		return fmt.Errorf("%w: %w; check etcd.username and its password, and that it may read and write %s", ErrUnavailable, err, c.prefix)
-	case !errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case cause != nil:
-		return fmt.Errorf("%w: %s; check etcd.endpoints and the TLS files", ErrUnavailable, *cause)
-	default:
-		return fmt.Errorf("%w: it does not answer; check that most of its members are up", ErrUnavailable)
+// Close ends the connections, once nothing else uses them. It does not resign.
+func (c *Client) Close() {
+	for _, m := range c.members {
+		m.close()
 	}
 }
 
 // try repeats a request, which must bear that, while the trouble may pass.
-func (c *Client) try(ctx context.Context, request func(context.Context) error) error {
+func (c *Client) try(ctx context.Context, request func(context.Context, *clientv3.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	var telling error
 	for timeout := firstAttempt; ; {
+		turn := c.turn.Load()
 		attempt, cancel := context.WithTimeout(ctx, timeout)
-		err := request(attempt)
+		etcd, err := c.members[turn%uint32(len(c.members))].connect(attempt)
+		if err == nil {
+			err = request(attempt, etcd)
+		}
 		if attempt.Err() != nil {
-			timeout *= 2
+			timeout += timeout / 2
 		}
 		cancel()
 		if err == nil || errors.Is(err, ErrDeposed) {
 			return err
-		}
-		if !passing(err) {
+		} else if !passing(err) {
 			return c.explain(err)
 		}
+		// A member that is there and has no answer says more than one that is away.
+		if telling == nil || unreached(telling) && ctx.Err() == nil {
+			telling = err
+		}
+		c.turn.CompareAndSwap(turn, turn+1)
 		select {
 		case <-ctx.Done():
-			return c.explain(err)
+			return c.explain(telling)
 		case <-time.After(attemptPause):
 		}
 	}
 }
 
+// unreached goes by the code that gRPC itself gives. etcd's own errors have none.
+func unreached(err error) bool { return status.Code(err) == codes.Unavailable }
+
 func passing(err error) bool {
-	code := status.Code(err)
-	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
-		code = etcdErr.Code()
-	}
+	etcdErr, _ := errors.AsType[rpctypes.EtcdError](err)
 	// A member that runs out of time says so with the code Unknown.
-	return code == codes.Unavailable || code == codes.DeadlineExceeded || strings.Contains(err.Error(), context.DeadlineExceeded.Error())
+	return unreached(err) || etcdErr.Code() == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded ||
+		strings.Contains(err.Error(), context.DeadlineExceeded.Error())
+}
+
+func (c *Client) explain(err error) error {
+	switch {
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("%w: it is full; compact and defragment it, and disarm its alarm", ErrUnavailable)
+	case errors.Is(err, rpctypes.ErrAuthFailed) || errors.Is(err, rpctypes.ErrPermissionDenied) || errors.Is(err, rpctypes.ErrUserEmpty):
+		return fmt.Errorf("%w: %w; check etcd.username and its password, and that it may read and write %s", ErrUnavailable, err, c.prefix)
+	case unreached(err):
+		return fmt.Errorf("%w: %s; check etcd.endpoints and the TLS files", ErrUnavailable, status.Convert(err).Message())
+	case passing(err):
+		return fmt.Errorf("%w: it does not answer; check that most of its members are up", ErrUnavailable)
+	default:
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/weft-sdn/weft/internal/store"
@@ -58,8 +57,8 @@ type Lease struct {
 func (c *Client) Claim(ctx context.Context, self Candidate) (lease *Lease, leader Candidate, err error) {
 	leaderAt, termAt := c.prefix+leaderKey, c.prefix+dataPrefix+store.TermKey
 	var seen *clientv3.TxnResponse
-	if err := c.try(ctx, func(ctx context.Context) (err error) {
-		seen, err = c.etcd.Txn(ctx).Then(clientv3.OpGet(leaderAt), clientv3.OpGet(termAt)).Commit()
+	if err := c.try(ctx, func(ctx context.Context, etcd *clientv3.Client) (err error) {
+		seen, err = etcd.Txn(ctx).Then(clientv3.OpGet(leaderAt), clientv3.OpGet(termAt)).Commit()
 		return err
 	}); err != nil {
 		return nil, leader, err
@@ -84,8 +83,8 @@ func (c *Client) Claim(ctx context.Context, self Candidate) (lease *Lease, leade
 	}
 	value, _ := json.Marshal(self) // strings always encode
 	won := false
-	err = c.try(ctx, func(ctx context.Context) error {
-		response, err := c.etcd.Txn(ctx).
+	err = c.try(ctx, func(ctx context.Context, etcd *clientv3.Client) error {
+		response, err := etcd.Txn(ctx).
 			If(clientv3.Compare(clientv3.CreateRevision(leaderAt), "=", 0), clientv3.Compare(clientv3.ModRevision(termAt), "=", lastWritten)).
 			Then(
 				clientv3.OpPut(leaderAt, string(value), clientv3.WithLease(lease.id)),
@@ -105,9 +104,9 @@ func (c *Client) Claim(ctx context.Context, self Candidate) (lease *Lease, leade
 
 func (c *Client) grant(ctx context.Context, term uint64) (*Lease, error) {
 	l := &Lease{Term: term, client: c, lost: make(chan struct{})}
-	return l, c.try(ctx, func(ctx context.Context) error {
+	return l, c.try(ctx, func(ctx context.Context, etcd *clientv3.Client) error {
 		asked := time.Now()
-		granted, err := c.etcd.Grant(ctx, int64(c.lease/time.Second))
+		granted, err := etcd.Grant(ctx, int64(c.lease/time.Second))
 		if err == nil {
 			l.id, l.length = granted.ID, time.Duration(trusted*float64(granted.TTL)*float64(time.Second))
 			l.until = asked.Add(l.length)
@@ -160,8 +159,10 @@ func (l *Lease) Keep(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for l.Leading() {
-		// None waits for the last, which may have gone to a member that hangs.
-		renewing.Go(func() { l.renew(ctx) })
+		// Every member is asked, and no renewal waits for another, which may hang.
+		for _, m := range l.client.members {
+			renewing.Go(func() { l.renew(ctx, m) })
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -174,21 +175,21 @@ func (l *Lease) Keep(ctx context.Context) error {
 
 // renew counts from before it asked. It reads the key as well, through a quorum: a
 // member that is cut off may go on renewing, and a key can be deleted under its lease.
-func (l *Lease) renew(ctx context.Context) {
+func (l *Lease) renew(ctx context.Context, through member) {
 	ctx, cancel := context.WithTimeout(ctx, l.length)
 	defer cancel()
-	asked := time.Now()
-	if _, err := l.client.etcd.KeepAliveOnce(ctx, l.id); err != nil {
-		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
-			_ = l.lose("etcd no longer has its lease")
-		}
+	etcd, err := through.connect(ctx)
+	if err != nil {
 		return
 	}
-	switch response, err := l.client.etcd.Get(ctx, l.client.prefix+leaderKey); {
+	asked := time.Now()
+	_, renewErr := etcd.KeepAliveOnce(ctx, l.id)
+	// This goes even after a failure, since it is what replaces a token that has expired.
+	switch response, err := etcd.Get(ctx, l.client.prefix+leaderKey); {
 	case err != nil:
 	case len(response.Kvs) == 0 || response.Kvs[0].Lease != int64(l.id):
 		_ = l.lose(notHeld)
-	case l.Leading():
+	case renewErr == nil && l.Leading():
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if until := asked.Add(l.length); until.After(l.until) {
@@ -205,8 +206,8 @@ func (l *Lease) Resign(ctx context.Context) {
 	_ = l.lose("it has resigned")
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*firstAttempt)
 	defer cancel()
-	_ = l.client.try(ctx, func(ctx context.Context) error {
-		_, err := l.client.etcd.Revoke(ctx, l.id)
+	_ = l.client.try(ctx, func(ctx context.Context, etcd *clientv3.Client) error {
+		_, err := etcd.Revoke(ctx, l.id)
 		return err
 	})
 }

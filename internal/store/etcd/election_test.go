@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -45,13 +48,13 @@ func TestOneOfManyIsElectedAndTermsRise(t *testing.T) {
 
 func TestAWinThatTimedOutIsAWin(t *testing.T) {
 	c, sent := dial(t, sharedOptions(t)), 0
-	c.etcd.KV = interceptor{c.etcd.KV, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 		response, err := send()
 		if sent++; sent == 2 {
 			return nil, context.DeadlineExceeded
 		}
 		return response, err
-	}}
+	})
 	lease, _, err := c.Claim(t.Context(), Candidate{})
 	if must(t, err); lease == nil || lease.Commit(t.Context(), many(1, "x")) != nil {
 		t.Error("it does not lead")
@@ -85,7 +88,7 @@ func TestAPausedLeaderKnowsFirstAndCannotWrite(t *testing.T) {
 func TestALeaderWhoseKeyIsDeletedStepsDown(t *testing.T) {
 	c := dial(t, sharedOptions(t))
 	lease := elect(t, c, "a")
-	_, err := c.etcd.Delete(t.Context(), c.prefix+leaderKey)
+	_, err := plain(t, c.members[0]).Delete(t.Context(), c.prefix+leaderKey)
 	must(t, err)
 	if err := lease.Keep(t.Context()); !errors.Is(err, ErrDeposed) || !strings.Contains(err.Error(), notHeld) {
 		t.Errorf("got %v", err)
@@ -95,7 +98,7 @@ func TestALeaderWhoseKeyIsDeletedStepsDown(t *testing.T) {
 func TestKeysOfOthersAreLeftAlone(t *testing.T) {
 	for _, key := range []string{leaderKey, dataPrefix + "term"} {
 		c := dial(t, sharedOptions(t))
-		_, err := c.etcd.Put(t.Context(), c.prefix+key, "theirs")
+		_, err := plain(t, c.members[0]).Put(t.Context(), c.prefix+key, "theirs")
 		must(t, err)
 		if _, _, err := c.Claim(t.Context(), Candidate{}); err == nil || !strings.Contains(err.Error(), "etcd.prefix") || errors.Is(err, ErrUnavailable) {
 			t.Errorf("%s: got %v", key, err)
@@ -108,16 +111,9 @@ func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
 	cluster, o := ownCluster(t, etcdtest.Quick())
 	c := dial(t, o)
 	lease := elect(t, c, "a")
-	commit := func(value string) {
-		t.Helper()
-		for range etcdtest.Members { // requests go to each member in turn
-			must(t, lease.Commit(t.Context(), many(1, value)))
-		}
-	}
-
-	status, err := c.etcd.Status(t.Context(), cluster.Endpoints[0])
+	status, err := plain(t, c.members[0]).Status(t.Context(), cluster.Endpoints[0])
 	must(t, err)
-	members, err := c.etcd.MemberList(t.Context())
+	members, err := plain(t, c.members[0]).MemberList(t.Context())
 	must(t, err)
 	first := 0 // etcd's own leader, whose loss is the worst
 	for _, member := range members.Members {
@@ -127,18 +123,20 @@ func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
 		}
 	}
 	must(t, cluster.Pause(first, true))
-	commit("one hangs")
+	c.turn.Store(uint32(first))
+	must(t, lease.Commit(t.Context(), many(1, "one hangs")))
 	cluster.Kill(first)
-	commit("one is dead")
+	c.turn.Store(uint32(first))
+	must(t, lease.Commit(t.Context(), many(1, "one is dead")))
+	second := (first + 1) % etcdtest.Members
 	before := lease.until
-	if lease.renew(t.Context()); !lease.Leading() || !lease.until.After(before) {
+	if lease.renew(t.Context(), c.members[second]); !lease.Leading() || !lease.until.After(before) {
 		t.Fatal("two members did not renew the lease")
 	}
 	lease.Resign(t.Context())
 
 	o.Lease = time.Second
 	lease = elect(t, dial(t, o), "b")
-	second := (first + 1) % etcdtest.Members
 	cluster.Kill(second)
 	if err := lease.Keep(t.Context()); !errors.Is(err, ErrDeposed) || !errors.Is(lease.Commit(t.Context(), many(1, "no quorum")), ErrDeposed) {
 		t.Errorf("with no quorum: %v", err)
@@ -153,4 +151,13 @@ func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
 	if next := elect(t, c, "c"); next.Term <= lease.Term || !same(list(t, next), many(1, "one is dead")) {
 		t.Errorf("term %d after %d holds %q", next.Term, lease.Term, list(t, next))
 	}
+}
+
+func TestAnEndpointThatRefusesIsExplained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := dial(t, Options{Endpoints: []string{"http://etcd1:2379"}, Dial: func(context.Context, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }})
+		if _, _, err := c.Claim(t.Context(), Candidate{}); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "connection refused") {
+			t.Errorf("got %v", err)
+		}
+	})
 }

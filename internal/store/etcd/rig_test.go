@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/weft-sdn/weft/internal/etcdtest"
 )
 
@@ -50,10 +52,16 @@ func ownCluster(t *testing.T, options etcdtest.Options) (*etcdtest.Cluster, Opti
 
 func dial(t *testing.T, o Options) *Client {
 	t.Helper()
-	c, err := Dial(t.Context(), o)
-	must(t, err)
+	c := New(o)
 	t.Cleanup(c.Close)
 	return c
+}
+
+func plain(t *testing.T, m member) *clientv3.Client {
+	t.Helper()
+	etcd, err := m.connect(t.Context())
+	must(t, err)
+	return etcd
 }
 
 // elect waits for the leadership, and does not keep it.
