@@ -42,7 +42,7 @@ func TestImports(t *testing.T) {
 		"controller":   {"models", "internal/names", "internal/probe"},
 		"southbound":   append([]string{"models"}, leaves...),
 		"hostprobe":    append([]string{"models"}, leaves...),
-		"northbound":   append([]string{"models", "controller"}, leaves...),
+		"northbound":   append([]string{"models", "controller", "internal/access"}, leaves...),
 		"internal/lab": append([]string{"models", "hostprobe"}, leaves...),
 		// The controller must have no way to the lab's ground truth.
 		"internal/daemon": append([]string{"models", "controller", "southbound", "hostprobe", "northbound", "internal/access", "internal/config", "internal/store"}, leaves...),
