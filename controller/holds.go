@@ -75,7 +75,11 @@ func (c *Core) reviewDrain(h *hold) {
 	trunks, issued := c.trunksOf(h.Places), c.rollout.issued
 	for _, link := range trunks {
 		if refusal, refused := c.ledger.refusals[link]; refused && issued.Avoid[link] == steer.Healthy {
-			c.setHold(h, models.HoldDraining, "waits for room: "+c.shortfall(refusal))
+			if h.written = (time.Time{}); h.State == models.HoldDraining {
+				c.setHold(h, models.HoldDraining, "waits for room: "+c.shortfall(refusal))
+			} else {
+				c.setHold(h, models.HoldInUse, fmt.Sprintf("%s carries traffic again, so do not unplug it: %s", c.graph.Name(link), c.shortfall(refusal)))
+			}
 			return
 		}
 	}

@@ -156,7 +156,12 @@ func TestHeldCableIsTheLastResortAndSaysSo(t *testing.T) {
 	s.untilHold(hold.ID, models.HoldInUse)
 	s.want(s.carries(held) && len(s.told(models.NewsHoldAlert)) == 1, "the leaf is not cut off, and people are warned")
 	s.Plug(s.link("leaf1", "spine3"), true)
+	s.pass(10 * time.Second)
+	s.wantNoMove(s.restart)
+	s.want(s.carries(held) && s.holds[hold.ID].State == models.HoldInUse, "it is not drained again below the floor")
+	s.Plug(s.link("leaf1", "spine4"), true)
 	s.untilHold(hold.ID, models.HoldDrained)
+	s.want(!s.carries(held) && !s.carries(held.Reverse), "it is drained once there is room")
 }
 
 func TestHoldWaitsIfTheFloorIsGoneBeforeItIsWritten(t *testing.T) {

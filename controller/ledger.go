@@ -170,8 +170,9 @@ func (c *Core) overdrawn(more []fabric.LinkID) map[fabric.LinkID]guard.Refusal {
 	return guard.Admit(c.routes, c.config.Floor, lost, drains)
 }
 
-// goal is what the switches should avoid now. A hold that was not forced waits if
-// the floor has lost the room for it before it could be written.
+// goal is what the switches should avoid now. Unless its hold was forced, a link that
+// carries traffic leaves service only when the floor has room: one that has yet to be
+// drained, and one that has had to be taken back as a last resort.
 func (c *Core) goal() steer.Avoid {
 	l, issued := &c.ledger, c.rollout.issued.Avoid
 	if c.observing() {
@@ -180,14 +181,19 @@ func (c *Core) goal() steer.Avoid {
 		return goal
 	}
 	goal, lost := maps.Clone(l.avoid), l.capacityLost(l.entries)
-	var unwritten []guard.Drain
-	for _, link := range l.entries.links() {
-		if lost[link] == steer.Held && issued[link] == steer.Healthy && !l.wishes[link].forced {
+	held := slices.DeleteFunc(l.entries.links(), func(link fabric.LinkID) bool { return lost[link] != steer.Held || l.wishes[link].forced })
+	if len(held) == 0 {
+		return goal
+	}
+	var inUse []guard.Drain
+	table := c.routes.Weigh(goal)
+	for _, link := range held {
+		if issued[link] == steer.Healthy || c.routes.Relies(table, goal, link) {
 			delete(lost, link)
-			unwritten = append(unwritten, guard.Drain{Link: link})
+			inUse = append(inUse, guard.Drain{Link: link, InForce: issued[link] != steer.Healthy})
 		}
 	}
-	for link, refusal := range guard.Admit(c.routes, c.config.Floor, lost, unwritten) {
+	for link, refusal := range guard.Admit(c.routes, c.config.Floor, lost, inUse) {
 		delete(goal, link)
 		l.refusals[link] = refusal
 	}

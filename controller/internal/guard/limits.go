@@ -9,7 +9,7 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
-// LongestHoldDown bounds a hold-down. A place that stays well for as long after its
+// LongestHoldDown bounds the growth of a hold-down. A place that stays well for as long after its
 // return starts afresh.
 const LongestHoldDown = time.Hour
 
@@ -22,7 +22,7 @@ func HoldDown(policy models.Policy, relapses int) time.Duration {
 	for i := 1; i < relapses && hold < LongestHoldDown; i++ {
 		hold *= 2
 	}
-	return min(hold, LongestHoldDown)
+	return min(hold, max(LongestHoldDown, policy.HoldDown))
 }
 
 // A Request is a change that the controller wants to make by itself.
