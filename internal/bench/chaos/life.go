@@ -12,8 +12,9 @@ import (
 	"github.com/weft-sdn/weft/internal/store"
 )
 
-// slowestCommit bounds how long a controller that is about to crash waits for its disk.
-const slowestCommit = 3 * slowestBatch
+// commitBatches is how long a controller that is about to crash waits for its disk, in
+// the time that switches take for a batch.
+const commitBatches = 3
 
 var errDown = errors.New("the controller is down")
 
@@ -166,7 +167,7 @@ type disk struct {
 // Commit lets the writes that have been handed out reach the switches, if it is to crash.
 func (d disk) Commit(ctx context.Context, items []store.Item) error {
 	if d.run.doomed(atCommit) {
-		time.Sleep(d.run.delay("") * (slowestCommit / slowestBatch))
+		time.Sleep(commitBatches * d.run.delay(""))
 		d.run.crash("before its store has kept a change")
 		return daemon.ErrCrash
 	}

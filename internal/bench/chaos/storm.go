@@ -51,7 +51,7 @@ func (r *run) storm() error {
 			blow = pick(r.plot, []func() error{s.besiege, s.besiege, s.ambush})
 		}
 		// Some blows fall among the writes for the last, and some after all news of it is in.
-		pause := pick(r.plot, []time.Duration{0, 0, 10, 30, 150, 400, 600, 800, 1500, 1500, 2500, 6000}) * time.Millisecond
+		pause := time.Duration(pick(r.plot, []int{0, 0, 10, 30, 150, 400, 600, 800, 1500, 1500, 2500, 6000})) * time.Millisecond
 		if err := errors.Join(blow(), r.pass(time.Millisecond+pause)); err != nil {
 			return err
 		}

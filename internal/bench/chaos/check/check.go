@@ -121,14 +121,14 @@ func (c *Checker) Wrote(name string, update *p4.Update, applied bool) Verdict {
 		return v
 	}
 	// A controller knows that a switch to which it writes has rebooted.
-	real, unedited, hopeful, fearful := c.real(), c.unedited(), c.hopeful().with(name, sw.asWritten()), c.fearful()
+	actual, unedited, hopeful, fearful := c.real(), c.unedited(), c.hopeful().with(name, sw.asWritten()), c.fearful()
 	if delete(sw.unedited, key); update == nil {
 		clear(sw.unedited)
 	}
 	c.reread(name)
 	written := sw.asWritten()
 	a := act{
-		name: name, real: step{real, real.with(name, sw.actual)}, unedited: step{unedited, unedited.with(name, written)},
+		name: name, real: step{actual, actual.with(name, sw.actual)}, unedited: step{unedited, unedited.with(name, written)},
 		hopeful: step{hopeful, hopeful.with(name, written)}, fearful: step{fearful, fearful.with(name, sw.actual)},
 	}
 	a.judgePointers(&v)

@@ -63,9 +63,9 @@ func TestStories(t *testing.T) {
 
 		"a route back to a leaf": func(f *fabric) { f.write("spine1", p4.Update_MODIFY, f.route(2, 1), loop) },
 		"a pin back to a leaf": func(f *fabric) {
-			f.write("spine1", p4.Update_INSERT, f.pin("weft_probe_pin", 2, 2), sound)
-			f.write("spine2", p4.Update_INSERT, f.pin("weft_probe_pin", 2, 1), loop)
-			f.write("spine3", p4.Update_INSERT, f.pin("weft_flow_pin", 2, 1), loop)
+			f.write("spine1", p4.Update_INSERT, f.pin("weft_probe_pin", 2), sound)
+			f.write("spine2", p4.Update_INSERT, f.pin("weft_probe_pin", 1), loop)
+			f.write("spine3", p4.Update_INSERT, f.pin("weft_flow_pin", 1), loop)
 		},
 		"a restore that closes a loop": func(f *fabric) {
 			for _, leaf := range []string{"leaf1", "leaf3"} {
@@ -94,9 +94,9 @@ func TestStories(t *testing.T) {
 		"a dead link is not capacity": func(f *fabric) {
 			f.drain("leaf1", 1, sound)
 			f.SetDown(f.uplink(2), true)
-			f.excused("leaf1", 3)
+			f.excused(3)
 			f.Pass(time.Hour, check.Sight{})
-			f.excused("leaf1", 3)
+			f.excused(3)
 			f.pass(check.ReportTime)
 			f.drain("leaf1", 3, "from 50% to 25%")
 		},
@@ -104,7 +104,7 @@ func TestStories(t *testing.T) {
 			f.drain("leaf1", 1, sound)
 			f.SetBlackHole(f.uplink(2), true)
 			f.pass(check.ProbeTime - 1)
-			f.excused("leaf1", 3)
+			f.excused(3)
 			f.pass(1)
 			f.drain("leaf1", 3, floor)
 		},
@@ -114,7 +114,7 @@ func TestStories(t *testing.T) {
 			f.SetDown(f.uplink(3), true)
 			f.pass(time.Hour)
 			f.SetDown(f.uplink(3), false)
-			f.excused("leaf1", 3)
+			f.excused(3)
 			f.pass(check.ReportTime)
 			f.drain("leaf1", 3, floor)
 		},
@@ -129,7 +129,7 @@ func TestStories(t *testing.T) {
 			f.drain("leaf1", 1, sound)
 			f.held["spine2"] = nil
 			f.Rebooted("spine2")
-			f.excused("leaf1", 3)
+			f.excused(3)
 			f.write("spine2", p4.Update_INSERT, f.route(2, 2), nothing)
 			f.pass(check.ReportTime)
 			f.drain("leaf1", 3, floor)
@@ -137,7 +137,7 @@ func TestStories(t *testing.T) {
 		"an edit is an excuse until the tables have been read": func(f *fabric) {
 			f.apply("leaf1", p4.Update_DELETE, f.group("weft_detour", 1, 4))
 			f.Edited("leaf1")
-			f.excused("leaf1", 1)
+			f.excused(1)
 			f.pass(check.AuditTime)
 			f.drain("leaf1", 2, nothing)
 		},
@@ -170,7 +170,7 @@ func TestWhatCountsAsForwarding(t *testing.T) {
 	if v := f.write("leaf1", p4.Update_INSERT, probe, ""); v.Forwarding || !slices.Equal(f.Tables(), fresh) {
 		t.Error("the pin of a probe counts as forwarding")
 	}
-	if v := f.write("leaf1", p4.Update_INSERT, f.pin("weft_probe_pin", 2, 1), ""); !v.Forwarding || slices.Equal(f.Tables(), fresh) {
+	if v := f.write("leaf1", p4.Update_INSERT, f.pin("weft_probe_pin", 1), ""); !v.Forwarding || slices.Equal(f.Tables(), fresh) {
 		t.Error("a probe pin on other traffic does not count as forwarding")
 	}
 	if f.drain("leaf1", 1, ""); f.Uses(f.uplink(1)) || !f.Uses(f.uplink(2)) {

@@ -134,8 +134,9 @@ func (f *fabric) divert(port, leaf, share uint64) *p4.TableEntry {
 	return f.entry("weft_divert", priority, key, f.action("weft_divert_share", values{"detour": {1}, "share": bytesOf(share)}))
 }
 
-func (f *fabric) pin(table string, leaf, port uint64) *p4.TableEntry {
-	to := netip.AddrFrom4([4]byte(address(leaf))).As16()
+// pin is of a flow to leaf2.
+func (f *fabric) pin(table string, port uint64) *p4.TableEntry {
+	to := netip.AddrFrom4([4]byte(address(2))).As16()
 	key := values{"src": {1}, "dst": to[:], "protocol": {17}, "src_port": {1}, "dst_port": {2}}
 	return f.entry(table, 0, key, f.action("weft_to_port", values{"port": bytesOf(port)}))
 }
@@ -181,8 +182,9 @@ func (f *fabric) drain(leaf string, port uint64, want string) {
 	f.write(leaf, p4.Update_INSERT, f.divert(port, 0, 256), want)
 }
 
-// excused drains a port, which must be excused, and takes that back.
-func (f *fabric) excused(leaf string, port uint64) {
+// excused drains a port of leaf1, which must be excused, and takes that back.
+func (f *fabric) excused(port uint64) {
+	const leaf = "leaf1"
 	f.Helper()
 	e := f.divert(port, 0, 256)
 	f.apply(leaf, p4.Update_INSERT, e)
