@@ -75,7 +75,7 @@ func (c *Core) refine(i *incident) {
 		return
 	}
 	measure(&i.Incident, t.lost, t.sent)
-	t.mildest = min(t.mildest, i.Loss)
+	t.putAt(i.Loss)
 	if c.reconsider(false); changed {
 		c.note(i, models.NewsIncidentUpdate, "now loses "+i.Loss.String())
 	} else {

@@ -153,3 +153,21 @@ func (s *site) meddle(r *rand.Rand) {
 		s.want(slices.ContainsFunc(s.audit[entries:], func(e models.AuditEntry) bool { return e.Actor == "noc" && (e.Refused != "") == (err != nil) }), "the order is audited")
 	}
 }
+
+// However the first estimate came about, a count of a loss or two must not hold a link
+// out for long, once it has been measured and repaired.
+func TestVerdictOnFewLossesDoesNotProlongADrain(t *testing.T) {
+	for lost := range 2 {
+		t.Run(fmt.Sprint(lost+1, " lost"), func(t *testing.T) {
+			s := newSite(t, models.Policy{})
+			link := s.lose("leaf1", "spine1", 0.2)
+			incident := s.incidentOn(link)
+			incident.Probed, incident.Loss, incident.Interval.Low = 700, models.Share(1+lost)/700, 1e-4
+			s.incidents[incident.ID] = incident
+			s.restart()
+			s.pass(5 * time.Second)
+			s.lose("leaf1", "spine1", 0)
+			s.want(s.untilBack(link) < 10*time.Second, "it returns as one that lost a fifth would")
+		})
+	}
+}

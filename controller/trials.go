@@ -113,7 +113,8 @@ func (c *Core) addTrial(i *incident, cause locate.Cause, links []fabric.LinkID) 
 		t.Flows = i.Flows
 	} else if len(i.trials) == 0 {
 		t.verdict = sample{sent: i.Probed, lost: uint64(math.Round(float64(i.Loss) * float64(i.Probed)))}
-		t.sample, t.mildest = t.verdict, cmp.Or(i.Interval.Low, 1)
+		t.sample = t.verdict
+		t.putAt(cmp.Or(i.Interval.Low, 1))
 	}
 	i.trials = append(i.trials, t)
 	for _, link := range links {
@@ -150,6 +151,15 @@ func (t *trial) opaque() bool {
 // hides reports whether that goes for every lane across its links.
 func (t *trial) hides() bool {
 	return t.opaque() && (len(t.Flows) == 0 && !t.Prefix.IsValid() || t.of.Drained && t.cause.Scope != locate.Route)
+}
+
+// putAt takes in a low estimate of the loss. One that rests on a loss or two says too
+// little to be held against the place for good.
+func (t *trial) putAt(loss models.Share) {
+	const few = 2
+	if t.lost > few || t.lost == t.sent {
+		t.mildest = min(t.mildest, loss)
+	}
 }
 
 func (t *trial) restart(now time.Time) { t.run, t.clean, t.since = sample{}, 0, now }

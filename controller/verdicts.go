@@ -123,7 +123,7 @@ func (c *Core) worsen(t *trial, verdict locate.Verdict, news string) {
 		return
 	}
 	t.sample, t.verdict, t.recent, t.unread = found, found, sample{}, nil
-	if t.mildest = min(t.mildest, interval(found.loss(), found.sent).Low); found.loss() > i.Loss {
+	if t.putAt(interval(found.loss(), found.sent).Low); found.loss() > i.Loss {
 		measure(&i.Incident, found.lost, found.sent)
 	}
 	c.reconsider(i.Loss >= blackHole)
