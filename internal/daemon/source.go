@@ -48,6 +48,8 @@ func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, erro
 	switch {
 	case err != nil || order.DryRun || t.storeErr == nil:
 		return outcome, err
+	case !t.leading() && order.RequestID != "":
+		return models.Outcome{}, socket.NotLeader("") // the next leader can tell whether it was stored
 	case !t.leading():
 		return outcome, fmt.Errorf("the controller stopped leading meanwhile (%w)", t.storeErr)
 	default:

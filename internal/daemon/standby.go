@@ -168,7 +168,7 @@ func etcdClient(e config.Etcd, network socket.Network) (*etcd.Client, error) {
 	if password != nil {
 		options.Password = password()
 	}
-	return etcd.New(options), nil
+	return etcd.New(options)
 }
 
 // sleep reports whether ctx outlasted the time.

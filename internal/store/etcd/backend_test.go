@@ -156,10 +156,9 @@ func TestAStoreMovesThereAndBack(t *testing.T) {
 }
 
 // intercept passes each transaction to a function, which may send it or not.
-func intercept(t *testing.T, c *Client, commit func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error)) {
-	for _, m := range c.members {
-		etcd := plain(t, m)
-		etcd.KV = interceptor{etcd.KV, commit}
+func intercept(c *Client, commit func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error)) {
+	for _, member := range c.members {
+		member.KV = interceptor{member.KV, commit}
 	}
 }
 
@@ -190,7 +189,7 @@ func (i *intercepted) Commit() (*clientv3.TxnResponse, error) { return i.by.comm
 func TestALargeCommitThatIsCutShortIsAllOrNothing(t *testing.T) {
 	c := dial(t, sharedOptions(t))
 	lease, outcomes, left := elect(t, c, "a"), map[bool]int{}, math.MaxInt
-	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+	intercept(c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 		if left--; left < 0 {
 			return nil, errors.New("the controller has died")
 		}
@@ -229,7 +228,7 @@ func TestAnAttemptThatTimedOutCannotLandLater(t *testing.T) {
 	lease := elect(t, c, "a")
 	must(t, lease.Commit(t.Context(), many(1, "first")))
 	var late func() (*clientv3.TxnResponse, error)
-	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+	intercept(c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 		if late == nil {
 			late = send
 			return nil, context.DeadlineExceeded

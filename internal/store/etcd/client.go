@@ -60,7 +60,7 @@ type Options struct {
 
 // A Client is a connection to a cluster.
 type Client struct {
-	members []member
+	members []*clientv3.Client
 	// turn, modulo their number, is the member that gets requests until it fails one.
 	turn   atomic.Uint32
 	prefix string
@@ -68,18 +68,23 @@ type Client struct {
 }
 
 // New returns a client that connects on first use.
-func New(o Options) *Client {
+func New(o Options) (*Client, error) {
 	c := &Client{prefix: o.Prefix, lease: o.Lease}
 	for _, endpoint := range o.Endpoints {
-		c.members = append(c.members, newMember(endpoint, o))
+		member, err := dialMember(endpoint, o)
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("etcd at %s: %w", endpoint, err)
+		}
+		c.members = append(c.members, member)
 	}
-	return c
+	return c, nil
 }
 
-// Close ends the connections, once nothing else uses them. It does not resign.
+// Close ends the connections. It does not resign.
 func (c *Client) Close() {
-	for _, m := range c.members {
-		m.close()
+	for _, member := range c.members {
+		_ = member.Close()
 	}
 }
 
@@ -91,10 +96,7 @@ func (c *Client) try(ctx context.Context, request func(context.Context, *clientv
 	for timeout := firstAttempt; ; {
 		turn := c.turn.Load()
 		attempt, cancel := context.WithTimeout(ctx, timeout)
-		etcd, err := c.members[turn%uint32(len(c.members))].connect(attempt)
-		if err == nil {
-			err = request(attempt, etcd)
-		}
+		err := request(attempt, c.members[turn%uint32(len(c.members))])
 		if attempt.Err() != nil {
 			timeout += timeout / 2
 		}

@@ -160,8 +160,8 @@ func (l *Lease) Keep(ctx context.Context) error {
 	defer cancel()
 	for l.Leading() {
 		// Every member is asked, and no renewal waits for another, which may hang.
-		for _, m := range l.client.members {
-			renewing.Go(func() { l.renew(ctx, m) })
+		for _, member := range l.client.members {
+			renewing.Go(func() { l.renew(ctx, member) })
 		}
 		select {
 		case <-ctx.Done():
@@ -175,26 +175,26 @@ func (l *Lease) Keep(ctx context.Context) error {
 
 // renew counts from before it asked. It reads the key as well, through a quorum: a
 // member that is cut off may go on renewing, and a key can be deleted under its lease.
-func (l *Lease) renew(ctx context.Context, through member) {
+func (l *Lease) renew(ctx context.Context, member *clientv3.Client) {
 	ctx, cancel := context.WithTimeout(ctx, l.length)
 	defer cancel()
-	etcd, err := through.connect(ctx)
+	// The read comes first, since it is what replaces a token that has expired.
+	response, err := member.Get(ctx, l.client.prefix+leaderKey)
 	if err != nil {
 		return
 	}
-	asked := time.Now()
-	_, renewErr := etcd.KeepAliveOnce(ctx, l.id)
-	// This goes even after a failure, since it is what replaces a token that has expired.
-	switch response, err := etcd.Get(ctx, l.client.prefix+leaderKey); {
-	case err != nil:
-	case len(response.Kvs) == 0 || response.Kvs[0].Lease != int64(l.id):
+	if len(response.Kvs) == 0 || response.Kvs[0].Lease != int64(l.id) {
 		_ = l.lose(notHeld)
-	case renewErr == nil && l.Leading():
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if until := asked.Add(l.length); until.After(l.until) {
-			l.until = until
-		}
+		return
+	}
+	until := time.Now().Add(l.length)
+	if _, err := member.KeepAliveOnce(ctx, l.id); err != nil || !l.Leading() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if until.After(l.until) {
+		l.until = until
 	}
 }
 

@@ -48,7 +48,7 @@ func TestOneOfManyIsElectedAndTermsRise(t *testing.T) {
 
 func TestAWinThatTimedOutIsAWin(t *testing.T) {
 	c, sent := dial(t, sharedOptions(t)), 0
-	intercept(t, c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
+	intercept(c, func(send func() (*clientv3.TxnResponse, error)) (*clientv3.TxnResponse, error) {
 		response, err := send()
 		if sent++; sent == 2 {
 			return nil, context.DeadlineExceeded
@@ -88,7 +88,7 @@ func TestAPausedLeaderKnowsFirstAndCannotWrite(t *testing.T) {
 func TestALeaderWhoseKeyIsDeletedStepsDown(t *testing.T) {
 	c := dial(t, sharedOptions(t))
 	lease := elect(t, c, "a")
-	_, err := plain(t, c.members[0]).Delete(t.Context(), c.prefix+leaderKey)
+	_, err := c.members[0].Delete(t.Context(), c.prefix+leaderKey)
 	must(t, err)
 	if err := lease.Keep(t.Context()); !errors.Is(err, ErrDeposed) || !strings.Contains(err.Error(), notHeld) {
 		t.Errorf("got %v", err)
@@ -98,7 +98,7 @@ func TestALeaderWhoseKeyIsDeletedStepsDown(t *testing.T) {
 func TestKeysOfOthersAreLeftAlone(t *testing.T) {
 	for _, key := range []string{leaderKey, dataPrefix + "term"} {
 		c := dial(t, sharedOptions(t))
-		_, err := plain(t, c.members[0]).Put(t.Context(), c.prefix+key, "theirs")
+		_, err := c.members[0].Put(t.Context(), c.prefix+key, "theirs")
 		must(t, err)
 		if _, _, err := c.Claim(t.Context(), Candidate{}); err == nil || !strings.Contains(err.Error(), "etcd.prefix") || errors.Is(err, ErrUnavailable) {
 			t.Errorf("%s: got %v", key, err)
@@ -111,9 +111,9 @@ func TestLossOfAMemberAndOfTheQuorum(t *testing.T) {
 	cluster, o := ownCluster(t, etcdtest.Quick())
 	c := dial(t, o)
 	lease := elect(t, c, "a")
-	status, err := plain(t, c.members[0]).Status(t.Context(), cluster.Endpoints[0])
+	status, err := c.members[0].Status(t.Context(), cluster.Endpoints[0])
 	must(t, err)
-	members, err := plain(t, c.members[0]).MemberList(t.Context())
+	members, err := c.members[0].MemberList(t.Context())
 	must(t, err)
 	first := 0 // etcd's own leader, whose loss is the worst
 	for _, member := range members.Members {
@@ -160,4 +160,36 @@ func TestAnEndpointThatRefusesIsExplained(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestALoginIsRenewed(t *testing.T) {
+	t.Parallel()
+	options := etcdtest.Quick()
+	options.Flags = append(options.Flags, "--bcrypt-cost=4")
+	_, o := ownCluster(t, options)
+	admin := dial(t, o).members[0]
+	_, addErr := admin.UserAdd(t.Context(), "root", "secret")
+	_, grantErr := admin.UserGrantRole(t.Context(), "root", "root")
+	_, err := admin.AuthEnable(t.Context())
+	must(t, errors.Join(addErr, grantErr, err))
+
+	o.Username, o.Password = "root", "wrong"
+	if _, _, err := dial(t, o).Claim(t.Context(), Candidate{}); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "check etcd.username") {
+		t.Errorf("with a wrong password: %v", err)
+	}
+	o.Password = "secret"
+	c := dial(t, o)
+	lease := elect(t, c, "a")
+	expire := func() { // setting a password ends the user's tokens
+		_, err := dial(t, o).members[0].UserChangePassword(t.Context(), "root", "secret")
+		must(t, err)
+	}
+	expire()
+	must(t, lease.Commit(t.Context(), many(1, "x")))
+
+	expire()
+	before := lease.until
+	if lease.renew(t.Context(), c.members[0]); !lease.until.After(before) {
+		t.Error("the lease is no longer renewed")
+	}
 }

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/weft-sdn/weft/internal/etcdtest"
 )
 
@@ -52,16 +50,10 @@ func ownCluster(t *testing.T, options etcdtest.Options) (*etcdtest.Cluster, Opti
 
 func dial(t *testing.T, o Options) *Client {
 	t.Helper()
-	c := New(o)
+	c, err := New(o)
+	must(t, err)
 	t.Cleanup(c.Close)
 	return c
-}
-
-func plain(t *testing.T, m member) *clientv3.Client {
-	t.Helper()
-	etcd, err := m.connect(t.Context())
-	must(t, err)
-	return etcd
 }
 
 // elect waits for the leadership, and does not keep it.
