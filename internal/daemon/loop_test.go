@@ -65,7 +65,7 @@ func TestAFailingStoreStopsNothingAndHidesNothing(t *testing.T) {
 		backend.before.Store(new(func([]store.Item) error { return syscall.ENOSPC }))
 		for range 2 { // a retry is no more stored than the first
 			_, err = c.drain("spine1", "once")
-			r.wantText(fmt.Sprint(err), "not stored", "no space left")
+			r.wantText(fmt.Sprint(err), "may not be stored", "no space left")
 		}
 		r.wantText(strings.Join(c.converged().GetProblems(), "\n"), "the store cannot be written")
 		if used, whole := r.carries(link); used || !whole {

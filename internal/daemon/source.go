@@ -53,7 +53,7 @@ func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, erro
 	case !t.leading():
 		return outcome, fmt.Errorf("the controller stopped leading meanwhile (%w)", t.storeErr)
 	default:
-		return outcome, fmt.Errorf("it was not stored (%w); Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
+		return outcome, fmt.Errorf("%w; Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
 	}
 }
 

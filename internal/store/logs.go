@@ -8,7 +8,7 @@ import (
 
 // The most entries that each log keeps.
 const (
-	maxAudit = 100_000
+	maxAudit = 50_000
 	maxNews  = 10_000
 )
 

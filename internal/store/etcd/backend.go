@@ -11,9 +11,6 @@ import (
 	"github.com/weft-sdn/weft/internal/store"
 )
 
-// pageKeys is how many are read at a time.
-const pageKeys = 2000
-
 func serial(n uint64) string { return fmt.Sprintf("%020d", n) }
 
 // transact is fenced twice: by the leadership, and by a serial that keeps an attempt
@@ -127,7 +124,7 @@ func (c *Client) read(ctx context.Context, from string) (data map[string][]byte,
 	for revision, isSealed := int64(0), false; ; {
 		var page *clientv3.GetResponse
 		if err := c.try(ctx, func(ctx context.Context, etcd *clientv3.Client) (err error) {
-			page, err = etcd.Get(ctx, from, end, clientv3.WithRev(revision), clientv3.WithLimit(pageKeys))
+			page, err = etcd.Get(ctx, from, end, clientv3.WithRev(revision), clientv3.WithLimit(c.pageKeys))
 			return err
 		}); err != nil {
 			return nil, nil, err

@@ -65,11 +65,13 @@ type Client struct {
 	turn   atomic.Uint32
 	prefix string
 	lease  time.Duration
+	// pageKeys is how many are read at a time. For each page etcd counts all the rest.
+	pageKeys int64
 }
 
 // New returns a client that connects on first use.
 func New(o Options) (*Client, error) {
-	c := &Client{prefix: o.Prefix, lease: o.Lease}
+	c := &Client{prefix: o.Prefix, lease: o.Lease, pageKeys: 10_000}
 	for _, endpoint := range o.Endpoints {
 		member, err := dialMember(endpoint, o)
 		if err != nil {

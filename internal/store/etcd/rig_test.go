@@ -48,10 +48,14 @@ func ownCluster(t *testing.T, options etcdtest.Options) (*etcdtest.Cluster, Opti
 	return cluster, Options{Endpoints: cluster.Endpoints, Prefix: "/weft/", Lease: time.Minute}
 }
 
+// pageKeys has small stores take several pages.
+const pageKeys = 200
+
 func dial(t *testing.T, o Options) *Client {
 	t.Helper()
 	c, err := New(o)
 	must(t, err)
+	c.pageKeys = pageKeys
 	t.Cleanup(c.Close)
 	return c
 }
