@@ -42,7 +42,7 @@ const (
 	delayed loss = "cut off with writes on their way"
 )
 
-// Run loses the leader twice in each way, which takes most of a minute.
+// Run loses the leader twice in each way, which takes over half a minute.
 func Run(ctx context.Context, seed uint64) (Figures, error) {
 	return run(ctx, seed, killed, cutOff, delayed, killed, cutOff, delayed)
 }
@@ -61,7 +61,7 @@ func run(ctx context.Context, seed uint64, losses ...loss) (figures Figures, err
 		if err != nil {
 			return figures, fmt.Errorf("failover %d, of a leader that was %s: %w", i+1, how, err)
 		}
-		figures.FailoverSeconds = max(figures.FailoverSeconds, took.Round(time.Millisecond).Seconds())
+		figures.FailoverSeconds = max(figures.FailoverSeconds, float64(took.Milliseconds())/1000)
 		figures.Failovers++
 	}
 	figures.DeposedWrites, figures.DeposedRefused = s.witness.counts()
