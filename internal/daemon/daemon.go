@@ -20,8 +20,8 @@ import (
 	"github.com/weft-sdn/weft/internal/store"
 )
 
-// ErrCrash, as the cause with which its context is cancelled, ends a controller as
-// kill -9 would: it stores nothing more, and does not resign.
+// ErrCrash is a cause with which to cancel a controller's context. It then ends as by
+// kill -9: it stores nothing more, and does not resign.
 var ErrCrash = errors.New("the controller crashed")
 
 func crashed(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrCrash) }

@@ -26,7 +26,7 @@ func TestOnlyUrgentWritesOutrunTheStore(t *testing.T) {
 			r.must(err)
 
 			steeredFirst := make(chan bool)
-			backend.before.Store(new(func(items []store.Item) error {
+			backend.before.Store(new(func(items []store.Item) error { //nolint:unparam // this disk is only slow
 				if slices.ContainsFunc(items, func(item store.Item) bool {
 					return strings.HasPrefix(item.Key, "plan/") && bytes.Contains(item.Value, fmt.Appendf(nil, `"kind":%q`, kind))
 				}) {
@@ -64,7 +64,7 @@ func TestAFailingStoreStopsNothingAndHidesNothing(t *testing.T) {
 
 		backend.before.Store(new(func([]store.Item) error { return syscall.ENOSPC }))
 		for range 2 { // a retry is no more stored than the first
-			_, err = c.drain("spine1", "once")
+			_, err = c.drainOnce()
 			r.wantText(fmt.Sprint(err), "may not be stored", "no space left")
 		}
 		r.wantText(strings.Join(c.converged().GetProblems(), "\n"), "the store cannot be written")
@@ -77,7 +77,7 @@ func TestAFailingStoreStopsNothingAndHidesNothing(t *testing.T) {
 		r.must(c.stop(ErrCrash))
 		c = r.start(r.config, backend)
 		c.converged()
-		if again, err := c.drain("spine1", "once"); err != nil || !again.GetRepeated() {
+		if again, err := c.drainOnce(); err != nil || !again.GetRepeated() {
 			r.Errorf("after a crash the retry gave %v, %v", again, err)
 		}
 		r.wantText(c.news(), "the store cannot be written", "has caught up")

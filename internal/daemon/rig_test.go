@@ -175,8 +175,9 @@ func (c *running) converged() (status *weftv1.GetStatusResponse) {
 	return status
 }
 
-func (c *running) drain(node, requestID string) (*weftv1.DrainResponse, error) {
-	return c.api.Drain(c.Context(), &weftv1.DrainRequest{RequestId: requestID, Reason: "repair", Targets: &weftv1.Targets{Nodes: []string{node}}})
+// drainOnce always sends the same request.
+func (c *running) drainOnce() (*weftv1.DrainResponse, error) {
+	return c.api.Drain(c.Context(), &weftv1.DrainRequest{RequestId: "once", Reason: "repair", Targets: &weftv1.Targets{Nodes: []string{"spine1"}}})
 }
 
 // news returns all that is kept, which must be numbered without a gap.

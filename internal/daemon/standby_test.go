@@ -44,7 +44,7 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	r.until("the observer reads the switches", func() bool { return two.dialled() != "" })
 	one := r.start(r.config, nil)
 	first := one.converged()
-	_, err = one.drain("spine1", "once")
+	_, err = one.drainOnce()
 	r.must(err)
 	var b bytes.Buffer
 	_, err = one.api.Backup(r.Context(), &b)
@@ -65,7 +65,7 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	if first.GetLeader() != "one" || second.GetLeader() != "two" || second.GetTerm() <= first.GetTerm() || second.GetHolds() != 1 || second.GetFreeze() == nil {
 		t.Errorf("first %v, and then %v", first, second)
 	}
-	if again, err := two.drain("spine1", "once"); err != nil || !again.GetRepeated() {
+	if again, err := two.drainOnce(); err != nil || !again.GetRepeated() {
 		t.Errorf("a retry at the new leader gave %v, %v", again, err)
 	}
 	r.wantText(two.trail(), fmt.Sprintf("weft|lead|one, term %d|", first.GetTerm()), "|backup|", "weft|lead|two")

@@ -63,8 +63,8 @@ func (c *Client) Claim(ctx context.Context, self Candidate) (lease *Lease, leade
 	}); err != nil {
 		return nil, leader, err
 	}
-	for _, kv := range seen.Responses[0].GetResponseRange().GetKvs() {
-		if err := json.Unmarshal(kv.Value, &leader); err != nil || kv.Lease == 0 {
+	if held := seen.Responses[0].GetResponseRange().GetKvs(); len(held) > 0 {
+		if err := json.Unmarshal(held[0].Value, &leader); err != nil || held[0].Lease == 0 {
 			return nil, leader, fmt.Errorf("the key %s was not written by Weft, and was left as it is; choose another etcd.prefix", leaderAt)
 		}
 		return nil, leader, nil
