@@ -14,6 +14,9 @@ import (
 
 // These are the functions of a northbound.Source.
 
+// discoveryPatience outlasts the core's wait for a fabric that it has not seen before.
+const discoveryPatience = 6 * time.Second
+
 func (t *tenure) read(view func(*controller.Core)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -37,7 +40,10 @@ func (t *tenure) audit() []models.AuditEntry {
 
 // do takes an order even while the store fails, since it may be the freeze that
 // saves the fabric.
-func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, error) {
+func (t *tenure) do(ctx context.Context, order models.Order) (models.Outcome, error) {
+	if order.Verb != models.VerbFreeze {
+		t.awaitDiscovery(ctx)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.leading() {
@@ -54,6 +60,23 @@ func (t *tenure) do(_ context.Context, order models.Order) (models.Outcome, erro
 		return outcome, fmt.Errorf("the controller stopped leading meanwhile (%w)", t.storeErr)
 	default:
 		return outcome, fmt.Errorf("%w; Weft keeps trying, and weft status lists the problem while it lasts", t.storeErr)
+	}
+}
+
+// awaitDiscovery spares an order that comes just after a start or a failover from being
+// refused by a core that has yet to hear from the switches.
+func (t *tenure) awaitDiscovery(ctx context.Context) {
+	for discovering := true; time.Since(t.began) < discoveryPatience; {
+		if t.read(func(core *controller.Core) { discovering = core.Status().Discovering }); !discovering {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.life.Done():
+			return
+		case <-time.After(controller.Tick):
+		}
 	}
 }
 

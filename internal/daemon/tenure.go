@@ -41,6 +41,7 @@ type tenure struct {
 	// life ends with the tenure. An order is stored under it, whether or not its
 	// caller still waits.
 	life    context.Context
+	began   time.Time
 	retired atomic.Bool
 	log     *slog.Logger
 	events  chan models.Event
@@ -69,7 +70,7 @@ func (d *daemon) serve(ctx context.Context, seat seat) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	t := &tenure{
-		seat: seat, life: ctx, log: d.Log, journal: journal,
+		seat: seat, life: ctx, began: time.Now(), log: d.Log, journal: journal,
 		events: make(chan models.Event, eventQueue), copies: make(chan models.Copy, copyQueue),
 	}
 	t.hub = hostprobe.NewHub(d.Config.Probes, t.events)

@@ -130,7 +130,8 @@ func (g *group) round(try attempt) (heard bool, err error) {
 			return true, err
 		}
 		hint, standby := socket.LeaderIn(err)
-		if standby && (slices.Contains(g.given, hint) || mayFollow(address, hint, answerer.AuthInfo)) {
+		_, secure := answerer.AuthInfo.(credentials.TLSInfo)
+		if standby && (slices.Contains(g.given, hint) || socket.MayFollow(address, hint, secure)) {
 			queue = slices.Insert(queue, 0, hint)
 		}
 		heard = heard || standby || answerer.Addr != nil
@@ -150,13 +151,6 @@ func (g *group) prefer(address string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.leader = address
-}
-
-// mayFollow keeps what was said in plaintext on this machine from going onto the
-// network, and another machine's "localhost" from being taken for this one's.
-func mayFollow(standby, hint string, auth credentials.AuthInfo) bool {
-	_, secure := auth.(credentials.TLSInfo)
-	return socket.Check(hint) == nil && (socket.IsLocal(standby) == socket.IsLocal(hint) || secure && socket.IsLocal(standby))
 }
 
 func sleep(ctx context.Context, pause time.Duration) error {
