@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -18,7 +19,9 @@ func (c *Core) explainAction(i *incident, goal steer.Avoid, table steer.Table) {
 		c.act(i, false, "not steered: it is a NIC's only link")
 	case len(i.avoid) == 0:
 		c.act(i, false, "not steered: there is no other way to or from a leaf's hosts")
-	case slices.ContainsFunc(i.avoid, func(link fabric.LinkID) bool { return goal[link] == steer.Healthy }):
+	case slices.ContainsFunc(i.avoid, func(link fabric.LinkID) bool {
+		return goal[link] == steer.Healthy || c.ledger.entries[link].kind == ""
+	}):
 		c.act(i, false, c.whyInUse(i))
 	case slices.ContainsFunc(i.avoid, func(link fabric.LinkID) bool { return goal[link] == steer.Dead && c.routes.Carries(table, link) }):
 		c.act(i, false, "cannot be fully steered around: some leaves have no other shortest path")
@@ -34,15 +37,15 @@ func (c *Core) whyInUse(i *incident) string {
 	if i.OnProbation {
 		return "on probation: it carries traffic again, since only its counters can show a repair"
 	}
-	if veto := c.veto(i); veto != nil && veto.State == models.PlanUndone {
-		return fmt.Sprintf("kept in service: plan %d was undone, since %s", veto.ID, veto.Note)
-	} else if veto != nil {
-		return fmt.Sprintf("kept in service: plan %d was %s by %s, and none follows unless the loss grows tenfold", veto.ID, veto.State, veto.By)
-	}
 	if plan := c.offerFor(i); plan != nil {
 		return fmt.Sprintf("not steered yet: plan %d %s", plan.ID, plan.Note)
 	}
 	for _, link := range i.avoid {
+		if veto := c.veto(i, link); veto != nil && veto.State == models.PlanUndone {
+			return fmt.Sprintf("kept in service: plan %d was undone, since %s", veto.ID, veto.Note)
+		} else if veto != nil {
+			return fmt.Sprintf("kept in service: plan %d was %s by %s, and none follows unless the loss grows tenfold", veto.ID, veto.State, veto.By)
+		}
 		if refusal, refused := c.ledger.refusals[link]; refused {
 			return "kept in service: " + c.shortfall(refusal)
 		}
@@ -51,8 +54,8 @@ func (c *Core) whyInUse(i *incident) string {
 }
 
 func (c *Core) offerFor(i *incident) *models.Plan {
-	for id, offer := range c.ledger.offers {
-		if offer.plan.Incident == i.ID {
+	for _, id := range slices.Sorted(maps.Keys(c.ledger.offers)) {
+		if c.ledger.offers[id].plan.Incident == i.ID {
 			return c.plans.find(id)
 		}
 	}

@@ -47,8 +47,8 @@ func (c *Core) takeBack(plan *models.Plan, state models.PlanState, order models.
 	var refusal *models.Refusal
 	switch plan.Kind {
 	case models.PlanDrain:
-		if state == models.PlanRolledBack && len(c.takenBy(plan)) == 0 {
-			return outcome, refuse(models.GroundStale, "plan %d keeps no link out of use any more: its links have returned, or a hold has them", plan.ID)
+		if state == models.PlanRolledBack && len(c.freedBy(plan)) == 0 {
+			return outcome, refuse(models.GroundStale, "rolling plan %d back would change nothing: %s", plan.ID, c.whereNow(plan))
 		}
 		c.overrule(plan, state, order.Actor, order.Reason)
 		return models.Outcome{Plan: plan}, nil
@@ -70,6 +70,18 @@ func (c *Core) takeBack(plan *models.Plan, state models.PlanState, order models.
 	}
 	c.decide(plan, state, order.Actor, order.Reason)
 	return models.Outcome{Plan: plan, Holds: outcome.Holds}, nil
+}
+
+// whereNow says what has become of a drain's links.
+func (c *Core) whereNow(plan *models.Plan) string {
+	for _, name := range plan.Links {
+		if e, out := c.ledger.entries[c.graph.FindLink(name)]; out && e.plan != plan.ID {
+			return fmt.Sprintf("plan %d keeps %s out of use now", e.plan, name)
+		} else if out {
+			return fmt.Sprintf("%s is down, or has another incident", name)
+		}
+	}
+	return "its links have returned"
 }
 
 // keepOut puts a hold on the cables that a plan gives back.

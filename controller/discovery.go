@@ -33,6 +33,10 @@ type discovery struct {
 	// waking is set until it knows which ports are down and which switches are empty.
 	waking  bool
 	started time.Time
+	// blank is set while the store has no switch, and nobody has said that that is right.
+	blank bool
+	// newcomers are the switches that the config has gained since the store was written.
+	newcomers map[fabric.NodeID]bool
 	// gone names the switches that the store has and the config no longer does.
 	gone []string
 	// due is when to look at the cabling again, or zero.
@@ -59,6 +63,7 @@ func (c *Core) recall(memory models.Memory) {
 			c.switches[node].status.Programmed = record.Programmed
 		} else if len(record.Ports) > 0 {
 			gone = append(gone, record.Name)
+			c.holdPortsOf(record)
 		}
 	}
 	for _, host := range memory.Hosts {
@@ -69,6 +74,10 @@ func (c *Core) recall(memory models.Memory) {
 	cabled := slices.ContainsFunc(c.graph.Ports, func(p fabric.Port) bool { return p.Peer != fabric.NoLink })
 	// A switch that has gone may only have been renamed, and be carrying traffic.
 	c.discovery = discovery{first: !cabled || len(gone) > 0, waking: true, gone: gone, started: c.now, due: c.now}
+	c.discovery.blank, c.discovery.newcomers = len(memory.Switches) == 0, map[fabric.NodeID]bool{}
+	for _, node := range c.graph.Switches {
+		c.discovery.newcomers[node] = !c.discovery.blank && len(c.graph.Inlets(node)) == 0
+	}
 	c.graph.AssignPrefixes()
 	c.reroute(nil)
 }
@@ -101,7 +110,7 @@ func (c *Core) onInventory(inventory models.Inventory) {
 func (c *Core) discover() {
 	d := &c.discovery
 	if !d.due.IsZero() && !c.now.Before(d.due) {
-		found := c.graph.Discover(c.freeze.On() && !d.first)
+		found := c.graph.Discover(c.cableWaits)
 		prefixesChanged, problems := c.graph.AssignPrefixes()
 		recabled := slices.Concat(found.Changed, d.renumbered)
 		d.due, d.renumbered, d.strangers, d.problems = time.Time{}, nil, found.Strangers, slices.Concat(found.Problems, problems)
@@ -114,7 +123,7 @@ func (c *Core) discover() {
 			c.switches[leaf].unwritten = true // its host routes may have changed
 		}
 	}
-	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery && len(c.unheard()) == 0) {
+	if d.first && (d.due.IsZero() && c.heardEverything() || c.now.Sub(d.started) > firstDiscovery && len(c.unheard()) == 0) && !c.storeIsLost() {
 		c.endFirstDiscovery()
 	}
 	d.waking = d.waking && c.now.Sub(d.started) < wakingTime && !c.heardOfSwitches()
@@ -128,12 +137,19 @@ func (c *Core) discover() {
 	}
 }
 
+// cableWaits keeps a new cable between two switches out of use under a freeze, unless a
+// person has added one of them.
+func (c *Core) cableWaits(a, b fabric.NodeID) bool {
+	d := &c.discovery
+	return c.freeze.On() && !d.first && !d.newcomers[a] && !d.newcomers[b]
+}
+
 func (c *Core) endFirstDiscovery() {
 	d := &c.discovery
 	for _, name := range d.gone {
 		c.effects.Save.Switches, d.unplanned = append(c.effects.Save.Switches, models.SwitchRecord{Name: name}), true
 	}
-	d.first, d.gone = false, nil
+	d.first, d.blank, d.gone = false, false, nil
 }
 
 // heardOfSwitches reports whether each switch has spoken, or has failed to.
@@ -191,6 +207,7 @@ func (c *Core) reroute(recabled []fabric.LinkID) {
 	c.diagnosis.leads, c.diagnosis.inquiries = nil, nil // some may be links no more
 	c.closeRecabled()
 	c.forgetMoved()
+	c.shunHeld(recabled)
 	for _, link := range recabled {
 		c.onPortState(link)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
@@ -12,8 +13,6 @@ import (
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
-
-// This file places and releases holds, as people ask.
 
 // maxHolds bounds the holds that have not ended.
 const maxHolds = 1000
@@ -43,7 +42,7 @@ func (c *Core) placeHold(order models.Order, places []models.Place) (models.Outc
 	}
 	for _, h := range c.holds.live {
 		if h.Released.IsZero() && h.Owner == record.Owner && slices.Equal(h.Places, places) {
-			return c.renewHold(h, record, order.DryRun), nil
+			return c.renewHold(h, record.Due, order), nil
 		}
 	}
 	if len(c.holds.live) >= maxHolds {
@@ -70,18 +69,35 @@ func (c *Core) placeHold(order models.Order, places []models.Place) (models.Outc
 }
 
 // renewHold answers an owner who asks for the same places again. Only a new due time
-// changes anything.
-func (c *Core) renewHold(h *hold, asked models.Hold, dryRun bool) models.Outcome {
-	same := asked.Due.IsZero() || asked.Due.Equal(h.Due)
-	if !same && !dryRun {
-		h.Due, h.Overdue = asked.Due, false
+// changes anything, or force for a hold that the floor keeps waiting.
+func (c *Core) renewHold(h *hold, due time.Time, order models.Order) (outcome models.Outcome) {
+	for _, link := range c.trunksOf(h.Places) {
+		if refusal, refused := c.ledger.refusals[link]; refused {
+			outcome.Risk = c.shortfall(refusal)
+		}
+	}
+	extended, forced := !due.IsZero() && !due.Equal(h.Due), order.Force && outcome.Risk != ""
+	if extended && !order.DryRun {
+		h.Due, h.Overdue = due, false
 		c.noteHold(h, models.NewsHold, "now due at "+stamp(h.Due))
 	}
-	return models.Outcome{Holds: []models.Hold{*h.Hold}, Repeated: same}
+	if forced && !order.DryRun {
+		h.Forced = true
+		c.noteHold(h, models.NewsHold, "now forced, though "+outcome.Risk)
+	} else if !order.DryRun {
+		outcome.Risk = ""
+	}
+	outcome.Holds, outcome.Repeated = []models.Hold{*h.Hold}, !extended && !forced
+	return outcome
 }
 
 func (c *Core) draftHold(h *hold) change {
-	return c.draft(models.Plan{Kind: models.PlanHold, Hold: h.ID, Reason: h.Reason}, c.trunksOf(h.Places), nil)
+	return c.draft(models.Plan{Kind: models.PlanHold, Hold: h.ID, Reason: h.Reason}, c.trunksOf(h.Places), c.displacedBy(h.Places))
+}
+
+// displacedBy lists the drained links that the floor would need back, were some places held.
+func (c *Core) displacedBy(places []models.Place) []fabric.LinkID {
+	return slices.Sorted(maps.Keys(c.overdrawn(marked(c.ledger.avoid, c.trunksOf(places), steer.Held), nil)))
 }
 
 // rehearse returns the plan that a hold would have.
@@ -97,11 +113,8 @@ func (c *Core) rehearse(h *hold) *models.Plan {
 
 // riskOf says why a hold on some places needs force, if it does.
 func (c *Core) riskOf(places []models.Place) (risk string, cutOff []models.Port) {
-	g, before := c.graph, c.ledger.capacityLost(c.ledger.entries)
-	after, links := maps.Clone(before), c.linksOf(places)
-	for _, link := range c.trunksOf(places) {
-		after[link] = max(after[link], steer.Held)
-	}
+	g, before := c.graph, c.ledger.capacityLost()
+	after, links := marked(before, c.trunksOf(places), steer.Held), c.linksOf(places)
 	// A lossy link that is drained would be given back before any leaf was cut off.
 	spared := func(avoid steer.Avoid) steer.Avoid {
 		avoid = maps.Clone(avoid)
@@ -124,89 +137,14 @@ func (c *Core) riskOf(places []models.Place) (risk string, cutOff []models.Port)
 	if len(cutOff) > 0 {
 		return fmt.Sprintf("it would cut off %s: %s", names.Count(len(cutOff), "NIC", "NICs"), listOf(texts)), cutOff
 	}
+	if displaced := c.displacedBy(places); len(displaced) > 0 {
+		for _, link := range displaced {
+			texts = append(texts, fmt.Sprintf("%s (losing %s)", g.Name(link), c.ledger.wishes[link].loss))
+		}
+		return fmt.Sprintf("for the floor of %s, traffic would go back onto %s", c.config.Floor, listOf(texts)), nil
+	}
 	if assessed := guard.Assess(c.routes, c.config.Floor, before, after); assessed.Breached {
 		return c.shortfall(assessed.Worst), nil
 	}
 	return "", nil
-}
-
-func (c *Core) undrain(order models.Order) (models.Outcome, *models.Refusal) {
-	holds, refusal := c.selectHolds(order)
-	if refusal != nil {
-		return models.Outcome{}, refusal
-	}
-	outcome := models.Outcome{Repeated: true}
-	var ending []*hold
-	for _, record := range holds {
-		outcome.Holds = append(outcome.Holds, *record)
-		if at := slices.IndexFunc(c.holds.live, func(h *hold) bool { return h.Hold == record }); at >= 0 && (record.Released.IsZero() || order.Force) {
-			ending, outcome.Repeated = append(ending, c.holds.live[at]), false
-		}
-	}
-	if order.DryRun {
-		outcome.Plan = c.rehearseRelease(ending)
-		return outcome, nil
-	}
-	for _, h := range ending {
-		if h.Overdue = false; h.Released.IsZero() {
-			h.Released, h.State, h.Note = c.now, models.HoldReturning, "waits for clean probes"
-			c.noteHold(h, models.NewsHold, "released by "+order.Actor)
-		}
-		if order.Force {
-			c.endHold(h, "ended by force, without waiting for probes")
-		}
-	}
-	c.reviewHolds()
-	return outcome, nil
-}
-
-// selectHolds finds the hold with an id, or an owner's holds on some targets.
-func (c *Core) selectHolds(order models.Order) ([]*models.Hold, *models.Refusal) {
-	if order.ID != 0 {
-		if len(order.Targets) > 0 {
-			return nil, refuse(models.GroundInvalid, "give a hold's id or its places, not both")
-		} else if record := c.holds.find(order.ID); record != nil {
-			return []*models.Hold{record}, nil
-		}
-		return nil, refuse(models.GroundNotFound, "there is no hold %d; see weft holds", order.ID)
-	}
-	places, refusal := c.resolve(order.Targets)
-	if refusal != nil {
-		return nil, refusal
-	}
-	owner := cmp.Or(order.Owner, order.Actor)
-	var own []*models.Hold
-	var others []string
-	for _, h := range c.holds.live {
-		asked := func(place models.Place) bool { return slices.Contains(places, place) }
-		switch {
-		case h.Owner == owner && !slices.ContainsFunc(h.Places, func(place models.Place) bool { return !asked(place) }):
-			own = append(own, h.Hold)
-		case h.Released.IsZero() && slices.ContainsFunc(places, func(place models.Place) bool { return within(place, h.Places) }):
-			others = append(others, describeHold(h.Hold))
-		}
-	}
-	switch {
-	case len(own) > 0:
-		return own, nil
-	case len(others) > 0:
-		return nil, refuse(models.GroundNotFound, "%s has no hold on just %s; to release one of these, give its id: %s", owner, describePlaces(places), listOf(others))
-	default:
-		return nil, refuse(models.GroundNotFound, "nobody holds %s; see weft holds", describePlaces(places))
-	}
-}
-
-// rehearseRelease returns the plan that would follow the end of some holds.
-func (c *Core) rehearseRelease(ending []*hold) *models.Plan {
-	live := c.holds.live
-	c.holds.live = slices.DeleteFunc(slices.Clone(live), func(h *hold) bool { return slices.Contains(ending, h) })
-	c.gatherWishes()
-	links := slices.DeleteFunc(c.ledger.entries.links(), func(link fabric.LinkID) bool {
-		_, wished := c.ledger.wishes[link]
-		return wished || c.ledger.entries[link].kind != models.PlanHold
-	})
-	plan := c.draft(models.Plan{Kind: models.PlanRestore, Reason: "its last hold is released"}, nil, links).plan
-	c.holds.live = live
-	c.gatherWishes()
-	return &plan
 }

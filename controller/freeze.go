@@ -27,6 +27,8 @@ type freeze struct {
 	models.Freeze
 	// lastSilence is when too many were last silent.
 	lastSilence time.Time
+	// lostStore is set if it is for want of a store.
+	lostStore bool
 }
 
 // A voice is a switch or an agent, as far as its silence goes.
@@ -98,6 +100,28 @@ func (c *Core) reviewSilence() {
 	}
 }
 
+// storeIsLost freezes a controller whose store is empty while the switches hold weights:
+// its first write would undo drains that it knows nothing of.
+func (c *Core) storeIsLost() bool {
+	var steering []string
+	for _, node := range c.graph.Switches {
+		if status := &c.switches[node].status; status.P4Runtime.Steering {
+			steering = append(steering, status.Name)
+		}
+	}
+	if !c.discovery.blank || c.observing() || len(steering) == 0 {
+		return false
+	}
+	reason := fmt.Sprintf("the store is empty, but links are drained on %s, so Weft writes nothing; "+
+		"stop it and restore a backup with --force, or run weft unfreeze to give every working link its traffic back", listOf(steering))
+	if !c.freeze.lostStore {
+		c.setFreeze(models.Freeze{Since: c.now, By: models.Weft, Reason: reason}, "frozen: "+reason)
+		c.audit(models.AuditEntry{Actor: models.Weft, Action: string(models.VerbFreeze), Subject: "all change", Reason: reason})
+	}
+	c.freeze.lostStore = true
+	return true
+}
+
 func (c *Core) setFreeze(to models.Freeze, text string) {
 	c.freeze.Freeze, c.memory.unsaved = to, true
 	c.announce(models.NewsFreeze, text)
@@ -119,6 +143,7 @@ func (c *Core) unfreeze(order models.Order) models.Outcome {
 	if !c.freeze.On() {
 		return models.Outcome{Repeated: true}
 	}
+	c.discovery.blank = c.discovery.blank && !c.freeze.lostStore
 	for _, sw := range c.switches {
 		sw.voice.fell = time.Time{}
 	}

@@ -52,21 +52,46 @@ func (c *Core) noteHold(h *hold, kind models.NewsKind, text string) {
 }
 
 func (c *Core) reviewHolds() {
-	if c.observing() {
-		return
-	}
 	c.trackProofs()
 	for _, h := range slices.Clone(c.holds.live) {
-		if !h.Released.IsZero() {
-			c.reviewReturn(h)
-			continue
-		}
-		if !h.Due.IsZero() && c.now.After(h.Due) && !h.Overdue {
+		if h.Released.IsZero() && !h.Due.IsZero() && c.now.After(h.Due) && !h.Overdue {
 			h.Overdue = true
 			c.noteHold(h, models.NewsHoldAlert, fmt.Sprintf("overdue since %s; it stays until it is released", stamp(h.Due)))
 		}
-		if r := &c.rollout; !r.stale && (len(r.stages) == 0 || r.blocked != nil) {
+		switch r := &c.rollout; {
+		case c.observing():
+		case !h.Released.IsZero():
+			c.reviewReturn(h)
+		case !r.stale && (len(r.stages) == 0 || r.blocked != nil):
 			c.reviewDrain(h)
+		}
+	}
+}
+
+// holdPortsOf keeps the holds of a switch that has left the config on the ports that led
+// to it, since it may only have been renamed.
+func (c *Core) holdPortsOf(gone models.SwitchRecord) {
+	for _, h := range c.holds.live {
+		places := slices.Clone(h.Places)
+		for _, port := range gone.Ports {
+			cable := models.Place{Link: cableOf(models.Link{From: models.Port{Node: gone.Name, Name: port.Name}, To: port.Peer})}
+			if slices.Contains(h.Places, models.Place{Node: gone.Name}) && !slices.Contains(places, cable) {
+				places = append(places, cable)
+			}
+		}
+		if len(places) > len(h.Places) {
+			h.Places = places
+			c.noteHold(h, models.NewsHold, gone.Name+" has left the config; the hold stays on the ports that led to it")
+		}
+	}
+}
+
+// shunHeld keeps the cables that have just been found on held ports from ever being used.
+func (c *Core) shunHeld(recabled []fabric.LinkID) {
+	for _, h := range c.holds.live {
+		found := slices.DeleteFunc(c.trunksOf(h.Places), func(link fabric.LinkID) bool { return !slices.Contains(recabled, link) })
+		if len(found) > 0 && h.Released.IsZero() && !c.observing() {
+			c.rollout.issued.Avoid = marked(c.rollout.issued.Avoid, found, steer.Held)
 		}
 	}
 }
@@ -110,11 +135,7 @@ func (c *Core) reviewDrain(h *hold) {
 
 // cutsOff reports whether some links are the only way between two leaves.
 func (c *Core) cutsOff(trunks []fabric.LinkID) bool {
-	held := steer.Avoid{}
-	for _, link := range trunks {
-		held[link] = steer.Held
-	}
-	return len(guard.Assess(c.routes, 0, nil, held).CutOff) > 0
+	return len(guard.Assess(c.routes, 0, nil, marked(nil, trunks, steer.Held)).CutOff) > 0
 }
 
 // awaitQuiet looks for a sample of each link's counters that began after the writes.

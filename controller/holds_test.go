@@ -11,7 +11,7 @@ import (
 )
 
 func TestCableReturnsAfterItsLastHoldAndCleanProbes(t *testing.T) {
-	s := newSite(t, approving)
+	s := newSite(t, models.Policy{})
 	cable := s.link("leaf1", "spine1")
 	first := s.do(drain(cable.Name.From)).Holds[0]
 	other := drain(cable.Name.To)
@@ -173,8 +173,57 @@ func TestHoldWaitsIfTheFloorIsGoneBeforeItIsWritten(t *testing.T) {
 	s.pass(5 * time.Second)
 	s.want(s.carries(cable), "the cable stays in use")
 	s.wantText(s.holds[hold.ID].Note, "waits for room")
-	s.Plug(s.link("leaf1", "spine3"), true)
+	again := drain(cable.Name.From)
+	s.want(s.do(again).Repeated, "asking again changes nothing")
+	again.Force = true
+	s.want(s.do(again).Holds[0].Forced, "force does")
 	s.untilHold(hold.ID, models.HoldDrained)
+}
+
+func TestDrainShowsTheLossyLinksThatItWouldBringBack(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	mild, bad := s.lose("leaf1", "spine1", 0.03), s.lose("leaf1", "spine2", 0.3)
+	s.untilOut(mild)
+	s.untilOut(bad)
+	order := drain(s.link("leaf1", "spine3").Name.From)
+	s.refused(order, models.GroundUnsafe, "back onto "+mild.Name.String())
+	order.DryRun = true
+	rehearsed := s.do(order).Plan
+	order.DryRun, order.Force = false, true
+	plans := len(s.plans)
+	applied := s.do(order).Plan
+	s.pass(time.Second)
+	s.want(rehearsed.Digest == applied.Digest && len(applied.Changes) == 4 && len(s.plans) == plans+1 && s.carries(mild) && !s.carries(bad),
+		"the dry run showed all that happened")
+}
+
+func TestReleasedHoldLeavesItsLossyLinksToTheFloor(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	bad, mild := s.lose("leaf1", "spine2", 0.6), s.link("leaf1", "spine1")
+	s.untilOut(bad)
+	hold := s.do(drain(mild.Name.From)).Holds[0]
+	s.incidentOn(s.lose("leaf1", "spine1", 0.02))
+	s.incidentOn(s.lose("spine1", "leaf1", 0.02))
+	s.do(models.Order{Verb: models.VerbUndrain, ID: hold.ID})
+	s.Plug(s.link("leaf1", "spine3"), false)
+	s.pass(2 * time.Second)
+	s.want(s.carries(mild) && !s.carries(bad) && s.holds[hold.ID].State == models.HoldReturning, "the least lossy link is used")
+}
+
+func TestHoldOutlastsARenamingAndAlertsAnObserver(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	order := drain(node("spine1"))
+	order.For = time.Minute
+	hold, link := s.do(order).Holds[0], s.link("leaf1", "spine1")
+	s.untilHold(hold.ID, models.HoldDrained)
+	s.Rename(link.To, "spineA")
+	for range 200 {
+		s.Step()
+		s.want(!s.carries(link) && !s.carries(link.Reverse), "the switch gets no traffic under its new name")
+	}
+	s.want(len(s.Core.Links("spineA")) == 6, "it is part of the fabric")
+	s.Reconfigure(func(c *controller.Config) { c.Policy.Mode = models.ModeObserve })
+	s.until("it is overdue", func() bool { return len(s.told(models.NewsHoldAlert)) == 1 })
 }
 
 func TestRetriedRequestActsOnce(t *testing.T) {
@@ -240,4 +289,22 @@ func TestRetentionKeepsWhatIsInForce(t *testing.T) {
 	s.want(len(s.plans) == 1 && s.plans[kept.Plan.ID].State == models.PlanApplied && len(s.holds) == 1 && len(s.windows) == 0, "the rest is forgotten")
 	s.restart()
 	s.want(s.do(drain(node("spine2"))).Holds[0].ID == ended.ID+1, "no id is used twice")
+}
+
+func TestHoldYieldsToTheFloorUntilItIsSaidToBeDrained(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	settled, late := s.link("leaf1", "spine1"), s.link("leaf1", "spine2")
+	s.untilHold(s.do(drain(settled.Name.From)).Holds[0].ID, models.HoldDrained)
+	s.deaf["leaf3"] = true
+	s.do(drain(late.Name.From))
+	s.pass(3 * time.Second)
+	s.Plug(s.link("leaf1", "spine3"), false)
+	s.pass(time.Second)
+	s.deaf["leaf3"] = false
+	s.pass(3 * time.Second)
+	s.want(s.carries(late) && s.carries(late.Reverse) && !s.carries(settled) && !s.carries(settled.Reverse), "only the unfinished drain gives way")
+
+	// leaf3 now reaches leaf1 by way of the held cable, and must keep that way.
+	feeder := s.lose("leaf3", "spine2", 0.05)
+	s.wantText(s.incidentOn(feeder).Action, "kept in service")
 }

@@ -21,6 +21,9 @@ const (
 
 	// blackHole is the loss from which a link no longer counts as capacity.
 	blackHole models.Share = 0.9
+	// It takes sureHole probes to be sure of that. Agents tell of a loss at once and of an
+	// arrival later, so a short count can show a link that loses half as losing all.
+	sureHole = 200
 )
 
 type incidents struct {
@@ -46,10 +49,10 @@ type incident struct {
 	lastSign  time.Time
 	symptoms  locate.Symptoms
 	probation probation
-	// vetoes are its drains that were refused or taken back, and vetoed is set while the
-	// last still counts.
-	vetoes []*models.Plan
-	vetoed bool
+	// vetoes are its drains that were refused or taken back, and demanded counts the
+	// links that they left it when it was last reviewed.
+	vetoes   []*models.Plan
+	demanded int
 	// relieved is when a drain was last undone for its congestion.
 	relieved time.Time
 }
@@ -118,7 +121,7 @@ func (c *Core) track(i *incident) {
 
 func (c *Core) untrack(i *incident) {
 	c.incidents.open = slices.DeleteFunc(c.incidents.open, func(other *incident) bool { return other == i })
-	if len(i.trials) > 0 {
+	if len(i.trials) > 0 || len(i.Candidates) > 0 {
 		c.dropTrials(i)
 		c.reconsider(false)
 	}
@@ -140,10 +143,6 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		i, record.ID, record.Opened, news = new(incident), c.incidents.lastID, c.now, models.NewsIncidentOpened
 	}
 	c.inherit(&record, was)
-	// A veto is of one place, and does not pass to another.
-	if was != nil && was.Place() != record.Place() {
-		i.vetoes = nil
-	}
 	if *i = (incident{Incident: record, vetoes: i.vetoes}); !drained {
 		i.expose(began)
 	}

@@ -22,6 +22,7 @@ type ledger struct {
 	wishes   map[fabric.LinkID]wish
 	closed   []fabric.LinkID
 	holes    []fabric.LinkID
+	doubted  []fabric.LinkID
 	refusals map[fabric.LinkID]guard.Refusal
 	// offers holds what each pending plan would do.
 	offers map[uint64]change
@@ -49,13 +50,14 @@ type wish struct {
 	// faulty is set for an incident that probes or counters found, and dead if the
 	// link delivers next to nothing.
 	faulty, dead bool
-	held, forced bool
+	// A held link is settled once people have been told that it is drained.
+	held, forced, settled bool
 }
 
 // gatherWishes asks the ports, the incidents and the holds.
 func (c *Core) gatherWishes() {
 	g, l := c.graph, &c.ledger
-	l.wishes, l.closed, l.holes = map[fabric.LinkID]wish{}, c.closedTrunks(), nil
+	l.wishes, l.closed, l.holes, l.doubted = map[fabric.LinkID]wish{}, c.closedTrunks(), nil, nil
 	for _, link := range l.closed {
 		if g.IsDown(link) {
 			l.wishes[link] = wish{}
@@ -69,27 +71,36 @@ func (c *Core) gatherWishes() {
 	for _, i := range c.incidents.open {
 		if i.isHole() {
 			l.holes = append(l.holes, i.avoid...)
+		} else if i.losesAll() {
+			l.doubted = append(l.doubted, i.avoid...)
 		}
-		if !c.demands(i) {
-			continue
+		for _, place := range i.Candidates {
+			if link := g.FindLink(place.Link); link != fabric.NoLink && g.IsTrunk(link) {
+				l.doubted = append(l.doubted, link)
+			}
 		}
-		for _, link := range i.avoid {
+		for _, link := range c.demanded(i) {
 			w := l.wishes[link]
 			l.wishes[link] = wish{loss: max(w.loss, i.harm()), faulty: w.faulty || !i.outage(), dead: w.dead || i.isHole()}
 		}
 	}
 	for _, h := range c.holds.live {
 		for _, link := range c.trunksOf(h.Places) {
-			w := l.wishes[link]
-			w.held, w.forced = true, w.forced || h.Forced
-			l.wishes[link] = w
+			// Once it is released, a faulty link is its incident's, and the floor's.
+			if w := l.wishes[link]; h.Released.IsZero() || !w.faulty {
+				w.held, w.forced, w.settled = true, w.forced || h.Forced, w.settled || h.State == models.HoldDrained
+				l.wishes[link] = w
+			}
 		}
 	}
 }
 
-// demands reports whether an incident wants its links out of use.
-func (c *Core) demands(i *incident) bool {
-	return len(i.avoid) > 0 && !i.OnProbation && c.veto(i) == nil
+// demanded returns the links that an incident wants out of use.
+func (c *Core) demanded(i *incident) []fabric.LinkID {
+	if i.OnProbation {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(i.avoid), func(link fabric.LinkID) bool { return c.veto(i, link) != nil })
 }
 
 // harm is the share of a job's packets that an incident's links would lose.
@@ -104,12 +115,13 @@ func (i *incident) harm() models.Share {
 	}
 }
 
-// isHole reports whether an incident's links are no capacity, and so are beyond the
-// floor's protection. A few probes lost in a row are not enough to say that.
-func (i *incident) isHole() bool {
-	const surely = 0.8
-	return !i.outage() && i.Loss >= blackHole && i.Interval.Low >= surely && !i.Prefix.IsValid() && !i.selective()
+// losesAll reports whether an incident's links seem to deliver next to nothing.
+func (i *incident) losesAll() bool {
+	return !i.outage() && i.Loss >= blackHole && !i.Prefix.IsValid() && !i.selective()
 }
+
+// isHole reports whether that is sure, which puts them beyond the floor's protection.
+func (i *incident) isHole() bool { return i.losesAll() && i.Probed >= sureHole }
 
 func (c *Core) closedTrunks() []fabric.LinkID {
 	var links []fabric.LinkID
@@ -141,63 +153,6 @@ func (l *ledger) conditions(e entries) steer.Avoid {
 		avoid[link] = steer.Dead
 	}
 	return avoid
-}
-
-// capacityLost adds the black holes that are still in use.
-func (l *ledger) capacityLost(e entries) steer.Avoid {
-	lost := l.conditions(e)
-	for _, link := range l.holes {
-		lost[link] = steer.Dead
-	}
-	return lost
-}
-
-// overdrawn returns the links, of the ledger's and some more, that the floor has no
-// room for.
-func (c *Core) overdrawn(more []fabric.LinkID) map[fabric.LinkID]guard.Refusal {
-	l := &c.ledger
-	lost := l.capacityLost(l.entries)
-	var drains []guard.Drain
-	for _, link := range l.entries.links() {
-		if lost[link] == steer.Drained {
-			delete(lost, link)
-			drains = append(drains, guard.Drain{Link: link, Loss: l.wishes[link].loss, InForce: true})
-		}
-	}
-	for _, link := range more {
-		drains = append(drains, guard.Drain{Link: link, Loss: l.wishes[link].loss})
-	}
-	return guard.Admit(c.routes, c.config.Floor, lost, drains)
-}
-
-// goal is what the switches should avoid now. Unless its hold was forced, a link that
-// carries traffic leaves service only when the floor has room: one that has yet to be
-// drained, and one that has had to be taken back as a last resort.
-func (c *Core) goal() steer.Avoid {
-	l, issued := &c.ledger, c.rollout.issued.Avoid
-	if c.observing() {
-		goal := maps.Clone(issued)
-		maps.DeleteFunc(goal, func(link fabric.LinkID, _ steer.Condition) bool { return !c.graph.IsTrunk(link) })
-		return goal
-	}
-	goal, lost := maps.Clone(l.avoid), l.capacityLost(l.entries)
-	held := slices.DeleteFunc(l.entries.links(), func(link fabric.LinkID) bool { return lost[link] != steer.Held || l.wishes[link].forced })
-	if len(held) == 0 {
-		return goal
-	}
-	var inUse []guard.Drain
-	table := c.routes.Weigh(goal)
-	for _, link := range held {
-		if issued[link] == steer.Healthy || c.routes.Relies(table, goal, link) {
-			delete(lost, link)
-			inUse = append(inUse, guard.Drain{Link: link, InForce: issued[link] != steer.Healthy})
-		}
-	}
-	for link, refusal := range guard.Admit(c.routes, c.config.Floor, lost, inUse) {
-		delete(goal, link)
-		l.refusals[link] = refusal
-	}
-	return goal
 }
 
 // forgetMoved drops the entries of cables that now lead elsewhere.

@@ -68,6 +68,9 @@ func (c *Core) recallLedger(stored *models.Steering) {
 		if i := c.openIncident(plan.Incident); i != nil && isVeto(plan) {
 			i.vetoes = append(i.vetoes, plan)
 		}
+		if plan.Kind == models.PlanRoutes { // what was only observed is about to be written
+			c.discovery.unplanned = plan.State == models.PlanObserved && !c.observing()
+		}
 		if plan.By == models.Weft && plan.Incident != 0 && plan.State == models.PlanApplied {
 			l.pace.Add(plan.Decided)
 		}

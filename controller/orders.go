@@ -101,6 +101,7 @@ func (c *Core) withFreshPlans(order models.Order, do func(models.Order) (models.
 		return models.Outcome{}, refuse(models.GroundState, "Weft is still learning the fabric; see weft status, and try again")
 	}
 	c.plan()
+	c.goal() // which finds the holds that have no room
 	defer c.reconsider(false)
 	return do(order)
 }

@@ -20,6 +20,7 @@ func (c *Core) plan() {
 	c.routeAroundPorts()
 	c.enforceHolds()
 	c.makeRoom()
+	c.handOver()
 	for {
 		l.offers, l.refusals, l.due = map[uint64]change{}, map[fabric.LinkID]guard.Refusal{}, time.Time{}
 		before := maps.Clone(l.entries)
@@ -56,39 +57,65 @@ func (c *Core) routeAroundPorts() {
 	l.avoid = l.conditions(l.entries)
 }
 
-// enforceHolds takes in the cables that a held switch has gained, and hands the links
-// of holds that have ended to whatever else wants them.
+// enforceHolds takes in the cables that a held switch has gained.
 func (c *Core) enforceHolds() {
-	l := &c.ledger
+	unheld := func(link fabric.LinkID) bool { return c.ledger.entries[link].kind != models.PlanHold }
 	for _, h := range c.holds.live {
-		if slices.ContainsFunc(c.trunksOf(h.Places), func(link fabric.LinkID) bool { return l.entries[link].kind != models.PlanHold }) {
+		if h.Released.IsZero() && slices.ContainsFunc(c.trunksOf(h.Places), unheld) {
 			c.enact(c.draftHold(h), models.Weft)
-		}
-	}
-	for link, e := range l.entries {
-		if w, wished := l.wishes[link]; e.kind == models.PlanHold && wished && !w.held {
-			if e.kind = models.PlanDown; w.faulty {
-				e.kind = models.PlanDrain
-			}
-			l.entries[link] = e
 		}
 	}
 }
 
-// makeRoom gives back the least lossy links, when others have died and the floor
-// needs them. That is part of routing around the dead, and waits for nothing.
+// makeRoom gives back the least lossy links, when others have been taken for dead and
+// the floor needs them. That is part of routing around the dead, and waits for nothing.
 func (c *Core) makeRoom() {
-	refusals := c.overdrawn(nil)
+	refusals := c.overdrawn(c.ledger.avoid, nil)
 	if links := slices.Sorted(maps.Keys(refusals)); len(links) > 0 {
 		reason := "the floor needs it back: " + c.shortfall(refusals[links[0]])
 		c.enact(c.draft(models.Plan{Kind: models.PlanRestore, Reason: reason, Loss: c.ledger.wishes[links[0]].loss}, nil, links), models.Weft)
 	}
 }
 
-func (c *Core) shortfall(refusal guard.Refusal) string {
-	g := c.graph
-	return fmt.Sprintf("without it %s would have %s of its capacity towards %s, and the floor is %s",
-		g.Nodes[g.Leaves[refusal.Pair.From]].Name, refusal.Left, g.Nodes[g.Leaves[refusal.Pair.To]].Name, c.config.Floor)
+// handOver gives an incident a plan of its own for the links that it keeps out, where
+// they went out for another reason. No traffic moves, and there is a plan to roll back.
+func (c *Core) handOver() {
+	l := &c.ledger
+	for link, e := range l.entries {
+		if w, wished := l.wishes[link]; e.kind == models.PlanHold && wished && !w.held {
+			e.kind = models.PlanDown
+			l.entries[link] = e
+		}
+	}
+	for _, i := range c.incidents.open {
+		links := slices.DeleteFunc(c.demanded(i), func(link fabric.LinkID) bool {
+			e, out := l.entries[link]
+			return !out || i.outage() || l.wishes[link].held || c.graph.IsDown(link) || e.kind == models.PlanDrain && c.stillCallsFor(e.plan, link)
+		})
+		if len(links) > 0 {
+			plan := drainPlan(i)
+			plan.Reason += ", and was out of use already"
+			c.enact(c.draft(plan, links, nil), models.Weft)
+		}
+	}
+}
+
+// stillCallsFor reports whether a plan's own incident wants a link out of use.
+func (c *Core) stillCallsFor(id uint64, link fabric.LinkID) bool {
+	plan := c.plans.find(id)
+	if plan == nil || plan.State != models.PlanApplied && plan.State != models.PlanObserved {
+		return false
+	}
+	i := c.openIncident(plan.Incident)
+	return i != nil && slices.Contains(c.demanded(i), link)
+}
+
+func drainPlan(i *incident) models.Plan {
+	plan := models.Plan{Kind: models.PlanDrain, Incident: i.ID, Loss: i.Loss, Reason: fmt.Sprintf("incident %d (%s) loses %s", i.ID, i.Kind, i.Loss)}
+	if i.outage() {
+		plan.Reason = fmt.Sprintf("incident %d (%s) is up again, but unproven", i.ID, i.Kind)
+	}
+	return plan
 }
 
 // proposeReturns offers the links that nothing wants out any more, together as they
@@ -127,12 +154,12 @@ func (c *Core) proposeReturns() {
 func (c *Core) proposeDrains() {
 	l := &c.ledger
 	in := func(link fabric.LinkID) bool { return l.entries[link].kind == "" }
-	waiting := slices.DeleteFunc(slices.Clone(c.incidents.open), func(i *incident) bool { return !slices.ContainsFunc(i.avoid, in) || !c.demands(i) })
+	waiting := slices.DeleteFunc(slices.Clone(c.incidents.open), func(i *incident) bool { return !slices.ContainsFunc(c.demanded(i), in) })
 	slices.SortStableFunc(waiting, func(a, b *incident) int { return cmp.Compare(b.harm(), a.harm()) })
 	for _, i := range waiting {
-		wanted := slices.DeleteFunc(slices.Clone(i.avoid), func(link fabric.LinkID) bool { return !in(link) })
+		wanted := slices.DeleteFunc(c.demanded(i), func(link fabric.LinkID) bool { return !in(link) })
 		var displaced []fabric.LinkID
-		refusals := c.overdrawn(wanted)
+		refusals := c.admit(wanted)
 		for _, link := range slices.Sorted(maps.Keys(refusals)) {
 			if l.refusals[link] = refusals[link]; !in(link) {
 				displaced = append(displaced, link)
@@ -142,10 +169,7 @@ func (c *Core) proposeDrains() {
 		if len(granted) == 0 {
 			continue
 		}
-		plan := models.Plan{Kind: models.PlanDrain, Incident: i.ID, Loss: i.Loss, Reason: fmt.Sprintf("incident %d (%s) loses %s", i.ID, i.Kind, i.Loss)}
-		if i.outage() {
-			plan.Reason = fmt.Sprintf("incident %d (%s) is up again, but unproven", i.ID, i.Kind)
-		}
+		plan := drainPlan(i)
 		if len(displaced) > 0 {
 			plan.Reason += "; the floor has room only in place of " + c.describeLinks(displaced)
 		}
@@ -163,54 +187,4 @@ func (c *Core) drainsBesides(i *incident) (count int) {
 		}
 	}
 	return count
-}
-
-// propose applies a change if the policy lets it, and else keeps it on offer.
-func (c *Core) propose(ch change, request guard.Request) {
-	l := &c.ledger
-	if same := c.pending(&ch.plan); same != nil {
-		ch.plan = *same
-	}
-	wait, until := guard.Wait(c.config.Policy, c.freeze.On(), l.pace, request, c.now)
-	if wait == "" {
-		if c.enact(ch, models.Weft); !request.Ports {
-			l.pace.Add(c.now)
-		}
-		return
-	}
-	if !until.IsZero() && (l.due.IsZero() || until.Before(l.due)) {
-		l.due = until
-	}
-	if plan := c.keep(ch.plan); plan.Note != wait {
-		c.decide(plan, models.PlanPending, "", wait)
-		ch.plan = *plan
-	}
-	l.offers[ch.plan.ID] = ch
-}
-
-// pending finds the plan that waits to do just the same.
-func (c *Core) pending(draft *models.Plan) *models.Plan {
-	for _, plan := range c.plans.all {
-		if plan.State == models.PlanPending && plan.Digest == draft.Digest && plan.Kind == draft.Kind && plan.Incident == draft.Incident &&
-			slices.Equal(plan.Links, draft.Links) {
-			return plan
-		}
-	}
-	return nil
-}
-
-// retireOffers marks the pending plans that are no longer on offer.
-func (c *Core) retireOffers() {
-	for _, plan := range c.plans.all {
-		if _, offered := c.ledger.offers[plan.ID]; offered || plan.State != models.PlanPending {
-			continue
-		}
-		note := "nothing calls for it any more, or the floor has no room for it"
-		for _, later := range c.plans.all {
-			if later.ID > plan.ID && later.Kind == plan.Kind && slices.Equal(later.Links, plan.Links) {
-				note = fmt.Sprintf("the fabric has changed, and with it the effect; plan %d takes its place", later.ID)
-			}
-		}
-		c.decide(plan, models.PlanStale, models.Weft, note)
-	}
 }

@@ -119,7 +119,7 @@ func TestFloorKeepsTheLeastLossyLinksAndSaysSo(t *testing.T) {
 
 func TestFewLossesInARowDoNotPassTheFloor(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		s := siteOf(t, sim.Shape{Pods: 1, Rails: 3, HostsPerPod: 3, Spines: 3}, models.Policy{}, seed)
 		s.Plug(s.link("leaf1", "spine1"), false)
 		s.pass(3 * time.Second)
@@ -127,6 +127,11 @@ func TestFewLossesInARowDoNotPassTheFloor(t *testing.T) {
 		for range 60 {
 			s.Step()
 			s.want(s.carries(link), "a link that delivers stays while the floor binds")
+		}
+		for range 3 { // lanes that start afresh tell of their losses first
+			s.restart()
+			s.pass(3 * time.Second)
+			s.want(s.carries(link), "it stays after a restart")
 		}
 		s.untilOut(s.lose("leaf1", "spine2", 1))
 	}

@@ -85,7 +85,7 @@ func (c *Core) reviewReturn(h *hold) {
 			continue
 		}
 		switch waited := c.now.Sub(p.since); {
-		case c.graph.IsDown(link) || c.find(func(i *incident) bool { return !i.outage() && slices.Contains(i.avoid, link) && c.demands(i) }) != nil:
+		case c.graph.IsDown(link) || c.find(func(i *incident) bool { return !i.outage() && slices.Contains(c.demanded(i), link) }) != nil:
 			faulty = append(faulty, link)
 		case c.closed(link) || c.suspect(link):
 			return

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -27,6 +28,30 @@ func (c *Core) Reconfigure(now time.Time, config Config) Effects {
 	}
 	c.settle()
 	return c.takeEffects()
+}
+
+// CheckRemoval returns a *models.Refusal if taking some switches out of the config would
+// cut off NICs or breach the floor. One that is off, or held by force, may always go.
+func (c *Core) CheckRemoval(switches []string) error {
+	var places []models.Place
+	for _, name := range switches {
+		place := models.Place{Node: name}
+		forced := slices.ContainsFunc(c.holds.live, func(h *hold) bool { return h.Forced && h.Released.IsZero() && slices.Contains(h.Places, place) })
+		if node, known := c.graph.Switch(name); known && !forced && c.switches[node].status.Programmed && !c.isOff(node) {
+			places = append(places, place)
+		}
+	}
+	if len(places) == 0 || c.observing() || c.discovery.unready() {
+		return nil
+	}
+	risk, cutOff := c.riskOf(places)
+	if risk == "" {
+		return nil
+	}
+	return &models.Refusal{
+		Ground: models.GroundUnsafe, CutOff: cutOff,
+		Text: fmt.Sprintf("switches: %s cannot go while in service: %s; to remove it all the same, first run weft drain --force on it", describePlaces(places), risk),
+	}
 }
 
 // successor restarts the core from its own memory, and tells it what the switches and
@@ -71,6 +96,7 @@ func (c *Core) successor(config Config) *Core {
 		next.apply(event)
 	}
 	next.effects.News = next.effects.News[:news]
+	next.discovery.blank, next.freeze.lostStore = c.discovery.blank, c.freeze.lostStore
 	// With none added, no switch can have been renamed.
 	if next.discovery.waking = false; !added && !c.discovery.first {
 		next.endFirstDiscovery()

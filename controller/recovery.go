@@ -67,9 +67,13 @@ func (c *Core) refine(i *incident) {
 		t.recent, t.recentSince = sample{}, c.now
 	}
 	// The verdict's count starts with a run of bad luck, and lacks the latest good news.
-	unbiased := t.verdict.lost > 0 && t.lost-t.verdict.lost >= ownLosses
-	if unbiased {
-		t.sample, t.verdict = sample{sent: t.sent - t.verdict.sent, lost: t.lost - t.verdict.lost}, sample{}
+	own := sample{sent: t.sent - t.verdict.sent, lost: t.lost - t.verdict.lost}
+	unbiased := t.verdict.lost > 0 && own.lost >= ownLosses && (!i.isHole() || own.loss() < blackHole)
+	switch {
+	case i.losesAll() && !i.isHole() && t.unbroken >= sureHole: // which no queue's counters could excuse
+		t.sample, t.verdict, t.unread, unbiased = sample{sent: t.unbroken, lost: t.unbroken}, sample{}, nil, true
+	case unbiased:
+		t.sample, t.verdict = own, sample{}
 	}
 	if !changed && !unbiased && t.sent < 2*max(1, i.Probed) {
 		return

@@ -39,12 +39,12 @@ func (s *site) wantNoMove(change func()) {
 		}
 		s.record(e)
 	}
-	incidents, plans := len(s.incidents), len(s.plans)
+	incidents := len(s.incidents)
 	change()
 	s.pass(10 * time.Second)
 	s.Tap = s.record
 	status := s.Core.Status()
-	s.want(status.Converged && status.Located > 0 && len(s.incidents) == incidents && len(s.plans) == plans, "it goes on as before")
+	s.want(status.Converged && status.Located > 0 && len(s.incidents) == incidents && status.Pending == 0, "it goes on as before")
 }
 
 func TestRestartAndReloadMoveNothing(t *testing.T) {
@@ -61,6 +61,7 @@ func TestStoreWithoutALedgerKeepsItsDrains(t *testing.T) {
 	s.steering = nil
 	clear(s.plans)
 	s.wantNoMove(s.restart)
+	s.want(len(s.plans) == 2, "each drain has a plan to roll back")
 }
 
 func TestRestartWaitsToHearWhatHappenedMeanwhile(t *testing.T) {
@@ -85,10 +86,26 @@ func TestSwitchesComeAndGoWithoutARestart(t *testing.T) {
 	s.do(models.Order{Verb: models.VerbFreeze})
 	s.Reconfigure(func(c *controller.Config) { c.Switches = all })
 	s.Attach(spine)
-	s.pass(5 * time.Second)
-	s.want(!s.carries(link), "new cables wait for the end of a freeze")
-	s.do(models.Order{Verb: models.VerbUnfreeze})
-	s.untilBack(link)
+	s.untilBack(link) // since a person has asked for it
+}
+
+func TestNewCableWaitsForTheEndOfAFreeze(t *testing.T) {
+	w := newWorld()
+	order := func(verb models.Verb) {
+		if _, _, err := w.Do(w.now, models.Order{Verb: verb, Actor: "noc", Reason: "a large job"}); err != nil {
+			t.Fatal(err)
+		}
+		w.pass(time.Second)
+	}
+	cables := len(w.Topology().Cables)
+	order(models.VerbFreeze)
+	w.plug(port("leaf1", 5), port("spine1", 5))
+	if w.pass(time.Second); len(w.Topology().Cables) != cables || len(w.Status().Problems) != 1 {
+		t.Fatalf("%v; %v", w.Topology().Cables, w.Status().Problems)
+	}
+	if order(models.VerbUnfreeze); len(w.Topology().Cables) != cables+1 {
+		t.Errorf("%v", w.Topology().Cables)
+	}
 }
 
 // Whatever people and faults do, in any mode, every order is audited, the

@@ -55,6 +55,8 @@ type trial struct {
 	run   sample
 	clean uint64
 	since time.Time
+	// unbroken counts the probes lost since the last that arrived.
+	unbroken uint64
 	// testedAlone is when a lane that crosses no other faulty link last reported.
 	testedAlone time.Time
 	// ample is set while it has probes enough, and only a hold-down to sit out.
@@ -222,7 +224,11 @@ func (t *trial) count(probes sample, alone bool, background models.Share, now ti
 	} else if now.Sub(t.testedAlone) < alonePatience {
 		return sample{}
 	}
-	t.run.add(probes)
+	if t.run.add(probes); probes.lost < probes.sent {
+		t.unbroken = 0
+	} else if alone {
+		t.unbroken += probes.lost
+	}
 	// A long hold-down must not bank enough to outlast a fault that comes back.
 	if t.clean = min(t.clean+probes.sent-probes.lost, 2*maxCleanRun); probes.lost == 0 {
 		return sample{}

@@ -38,14 +38,13 @@ func (c *Core) unresolved(record models.Incident, causes []locate.Cause) {
 		record.Action = "not steered, since the mode is observe; switches send the copies that would say which only to their primary"
 	}
 	c.open(record, was, fmt.Sprintf("loses %s of its probes, and the evidence cannot yet say where", record.Loss))
-	c.rollout.repin = true
+	c.reconsider(false)
 }
 
 func (c *Core) closeUnresolved() {
 	for _, i := range slices.Clone(c.incidents.open) {
 		if i.Kind == models.KindUnresolved && c.now.Sub(i.lastSign) > unresolvedHold {
 			c.close(i, "the losses stopped before they could be placed")
-			c.rollout.repin = true
 		}
 	}
 }

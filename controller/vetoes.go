@@ -24,17 +24,19 @@ const (
 	firstRetry = 10 * time.Minute
 )
 
-// veto returns the plan whose fate keeps an incident's links in use, or nil.
-func (c *Core) veto(i *incident) *models.Plan {
-	if len(i.vetoes) == 0 {
-		return nil
+// veto returns the plan whose fate keeps a link of an incident in use, or nil.
+func (c *Core) veto(i *incident, link fabric.LinkID) *models.Plan {
+	for count, plan := range slices.Backward(i.vetoes) {
+		if !slices.Contains(plan.Links, c.graph.Name(link)) {
+			continue
+		}
+		worse := i.Loss >= vetoFactor*plan.Loss || i.Loss >= blackHole && plan.Loss < blackHole
+		if worse || plan.State == models.PlanUndone && c.now.Sub(plan.Decided) >= firstRetry<<min(count, 8) {
+			return nil
+		}
+		return plan
 	}
-	last := i.vetoes[len(i.vetoes)-1]
-	worse := i.Loss >= vetoFactor*last.Loss || i.Loss >= blackHole && last.Loss < blackHole
-	if worse || last.State == models.PlanUndone && c.now.Sub(last.Decided) >= firstRetry<<min(len(i.vetoes)-1, 8) {
-		return nil
-	}
-	return last
+	return nil
 }
 
 func isVeto(plan *models.Plan) bool {
@@ -43,17 +45,25 @@ func isVeto(plan *models.Plan) bool {
 
 // overrule ends a drain, pending or applied, and gives back what nothing else wants out.
 func (c *Core) overrule(plan *models.Plan, state models.PlanState, by, note string) {
-	c.decide(plan, state, by, note)
+	links := c.freedBy(plan)
 	if i := c.openIncident(plan.Incident); i != nil {
-		i.vetoes = append(i.vetoes, plan)
+		i.vetoes, plan.Loss = append(i.vetoes, plan), i.Loss // which is what the veto accepts
 	}
-	c.gatherWishes()
-	links := slices.DeleteFunc(c.takenBy(plan), func(link fabric.LinkID) bool { _, wished := c.ledger.wishes[link]; return wished })
-	if len(links) > 0 {
+	c.decide(plan, state, by, note)
+	if c.gatherWishes(); len(links) > 0 {
 		reason := fmt.Sprintf("plan %d was %s", plan.ID, state)
 		c.enact(c.draft(models.Plan{Kind: models.PlanRestore, Incident: plan.Incident, Reason: reason, Loss: plan.Loss}, nil, links), by)
 	}
 	c.reconsider(false)
+}
+
+// freedBy lists the links that nothing but a drain and its incident keep out of use.
+func (c *Core) freedBy(plan *models.Plan) []fabric.LinkID {
+	return slices.DeleteFunc(c.takenBy(plan), func(link fabric.LinkID) bool {
+		fell := slices.ContainsFunc(c.ports.pending, func(f fall) bool { return c.graph.Cable(f.port) == c.graph.Cable(link) })
+		return fell || c.graph.IsDown(link) || c.ledger.wishes[link].held ||
+			c.find(func(i *incident) bool { return i.ID != plan.Incident && slices.Contains(c.demanded(i), link) }) != nil
+	})
 }
 
 // takenBy lists the links that a plan still keeps out of use.
@@ -65,8 +75,11 @@ func (c *Core) takenBy(plan *models.Plan) []fabric.LinkID {
 // more there than it did before. It also notices the vetoes that have lapsed.
 func (c *Core) reviewDrains() {
 	for _, i := range c.incidents.open {
-		if vetoed := c.veto(i) != nil; vetoed != i.vetoed {
-			i.vetoed = vetoed
+		if len(i.vetoes) == 0 {
+			continue
+		}
+		if demanded := len(c.demanded(i)); demanded != i.demanded {
+			i.demanded = demanded
 			c.reconsider(false)
 		}
 	}
@@ -85,12 +98,21 @@ func (c *Core) reviewDrains() {
 			}
 		}
 		if mildest != nil && c.now.Sub(queue.relieved) > calm {
-			queue.relieved = c.now
-			note := fmt.Sprintf("its traffic overflowed %s, which lost %s (incident %d)", queue.Link, queue.Loss, queue.ID)
-			c.audit(models.AuditEntry{Actor: models.Weft, Action: "undo", Subject: describePlan(mildest), Reason: note})
-			c.overrule(mildest, models.PlanUndone, models.Weft, note)
+			c.undo(mildest, queue)
 		}
 	}
+}
+
+// undo only advises, where every change needs approval.
+func (c *Core) undo(plan *models.Plan, queue *incident) {
+	note := fmt.Sprintf("its traffic overflowed %s, which lost %s (incident %d)", queue.Link, queue.Loss, queue.ID)
+	if c.config.Policy.Mode != models.ModeApprove {
+		c.audit(models.AuditEntry{Actor: models.Weft, Action: "undo", Subject: describePlan(plan), Reason: note})
+		c.overrule(plan, models.PlanUndone, models.Weft, note)
+	} else if queue.relieved.IsZero() {
+		c.note(c.openIncident(plan.Incident), models.NewsIncidentUpdate, fmt.Sprintf("plan %d has not helped: %s; consider weft rollback %[1]d", plan.ID, note))
+	}
+	queue.relieved = c.now
 }
 
 func (c *Core) caused(plan *models.Plan, queue *incident) bool {
@@ -100,7 +122,7 @@ func (c *Core) caused(plan *models.Plan, queue *incident) bool {
 	if plan.Kind != models.PlanDrain || plan.State != models.PlanApplied || after < -sample || after > trialPeriod || queue.lastSign.Before(c.now.Add(-sample)) {
 		return false
 	}
-	i, links := c.openIncident(plan.Incident), c.takenBy(plan)
+	i, links := c.openIncident(plan.Incident), c.freedBy(plan)
 	// Changed bits do harm that no loss rate measures.
 	if i == nil || len(links) == 0 || i.outage() || i.Kind == models.KindPayload || queue.Loss <= i.harm() {
 		return false

@@ -171,7 +171,7 @@ func (c *Core) Weights(filter WeightsFilter) []models.Weights {
 	for _, node := range selected(filter.Switch, func(n fabric.Node) bool { return !n.IsHost }) {
 		for _, leaf := range leaves {
 			hops := c.rollout.issued.Table.Row(node).At(g.Nodes[leaf].Leaf)
-			if hops == nil || filter.SteeredOnly && hops.Weights == nil {
+			if hops == nil || c.observing() && !c.switches[node].status.Programmed || filter.SteeredOnly && hops.Weights == nil {
 				continue
 			}
 			weights := models.Weights{Switch: g.Nodes[node].Name, Destination: g.Nodes[leaf].Name, Prefixes: g.Nodes[leaf].Prefixes}
@@ -235,6 +235,9 @@ func (c *Core) problems() []string {
 			problems = append(problems, sw.status.Name+": it drops probes, or sends them where the cabling does not lead; "+
 				"check that its gnmi and p4runtime addresses belong to the same switch")
 		}
+	}
+	if c.observing() && slices.ContainsFunc(c.graph.Switches, func(node fabric.NodeID) bool { return !c.switches[node].status.Programmed }) {
+		problems = append(problems, "some switches hold no routes of Weft's, and an observer writes none; set mode to approve to program them")
 	}
 	if c.rollout.blocked != nil {
 		problems = append(problems, c.rollout.blockage())

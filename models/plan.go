@@ -69,7 +69,7 @@ const (
 )
 
 // A Plan is an intended change of weights, with its reason and predicted effect.
-// Only its State, Decided, By and Note ever change.
+// Its effect never changes. While it is pending, its Reason and Loss follow the fault.
 type Plan struct {
 	// ID is 0 for the answer to a dry run.
 	ID    uint64

@@ -83,6 +83,8 @@ type Session struct {
 	// Routing is meaningful when a P4Runtime session comes up: it is set if the
 	// switch already holds routes of Weft's, and clear if it came back empty.
 	Routing bool
+	// Steering is set with Routing if the switch keeps some traffic off a next hop.
+	Steering bool
 }
 
 // A Stage is the place in a switch at which a copy was taken.

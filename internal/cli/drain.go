@@ -102,7 +102,9 @@ func (p *page) drain(answer *weftv1.DrainResponse, request *weftv1.DrainRequest)
 	} else {
 		p.line("Hold %d on %s, for %s: %s.", hold.GetId(), placeNames(hold.GetPlaces()), hold.GetOwner(), holdState(hold))
 	}
-	if answer.GetPlan() != nil {
+	if answer.GetHold().GetReleased() != nil {
+		p.line("It has been released since, and keeps no traffic off; to drain again, give a new --request-id.")
+	} else if answer.GetPlan() != nil {
 		p.gap()
 		p.diff(answer.GetPlan())
 	}
@@ -168,6 +170,7 @@ func undrainCommand() *cobra.Command {
 	parsedFlag(c, &r.Id, parseID, "hold", "release the hold with this `id`")
 	parsedFlag(c, &r.Owner, parseWord, "owner", "the `name` of whose holds to release (default: you)")
 	c.MarkFlagsMutuallyExclusive("hold", "owner")
+	c.Flags().BoolVar(&r.Force, "force", false, "end the holds without waiting for clean probes")
 	c.Flags().BoolVar(&r.DryRun, "dry-run", false, "show what it would do, and change nothing")
 	wait.flags(c, "return when the holds have ended")
 	return asking(c, func(ctx context.Context, a asker) error {

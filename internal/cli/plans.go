@@ -17,7 +17,7 @@ func plansCommand() *cobra.Command {
 	request := &weftv1.ListPlansRequest{}
 	var id uint64
 	var all bool
-	c := &cobra.Command{Use: "plans [ID]", Short: "Show the plans that are pending or observed, or one as a diff", Args: withID(&id, cobra.MaximumNArgs(1))}
+	c := &cobra.Command{Use: "plans [ID]", Short: "Show the plans that wait, or that an observer has made, or one as a diff", Args: withID(&id, cobra.MaximumNArgs(1))}
 	c.Flags().BoolVar(&all, "all", false, "list the plans that have been decided too")
 	parsedFlag(c, &request.States, func(text string) ([]string, error) { return append(request.States, strings.Split(text, ",")...), nil },
 		"state", "only those in these `states`: pending, observed, applied, rejected, stale, rolled-back, undone")
@@ -31,7 +31,14 @@ func plansCommand() *cobra.Command {
 			return &weftv1.ListPlansResponse{Plans: []*weftv1.Plan{plan}}, err
 		}
 		if !all && len(request.GetStates()) == 0 && request.GetIncident() == 0 && request.GetHold() == 0 {
-			request.States, none = []string{string(models.PlanPending), string(models.PlanObserved)}, "No plans wait; see weft plans --all."
+			status, err := a.api.Status(ctx)
+			if err != nil {
+				return nil, err
+			}
+			request.States, none = []string{string(models.PlanPending)}, "No plans wait; see weft plans --all."
+			if status.GetMode() == string(models.ModeObserve) {
+				request.States = append(request.States, string(models.PlanObserved))
+			}
 		}
 		plans, err := a.api.Plans(ctx, request)
 		return &weftv1.ListPlansResponse{Plans: plans}, err

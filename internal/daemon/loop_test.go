@@ -108,7 +108,7 @@ func TestOrderThatComesAtTheStartWaitsForTheFabric(t *testing.T) {
 	inVirtualTime(t, func(r *rig) {
 		c := r.start(r.config, &disk{})
 		r.until("it listens", func() bool { _, err := c.api.Status(r.Context()); return err == nil })
-		if drain, err := c.drainOnce(); err != nil || len(drain.GetPlan().GetChanges()) == 0 {
+		if drain, err := c.drainOnce(); err != nil || len(drain.GetPlan().GetLinks()) != 4 {
 			r.Errorf("got %v and %v", drain, err)
 		}
 	})

@@ -66,6 +66,9 @@ func (d *daemon) reread(ctx context.Context) (setup, error) {
 	if err := checkFixed(d.setup.Config, cfg); err != nil {
 		return setup{}, err
 	}
+	if err := d.checkRemoval(cfg); err != nil {
+		return setup{}, err
+	}
 	if UsesEtcd(d.setup.Config) && !UsesEtcd(cfg) {
 		if err := store.CheckFile(ctx, cfg.Store); err != nil {
 			return setup{}, fmt.Errorf("an observer keeps its records in the embedded %s: %w", fileStore(cfg), err)

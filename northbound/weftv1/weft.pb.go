@@ -4767,8 +4767,10 @@ type UndrainRequest struct {
 	// Selects the owner's holds that are on nothing but these.
 	Targets *Targets `protobuf:"bytes,4,opt,name=targets,proto3" json:"targets,omitempty"`
 	// The caller, if it is empty.
-	Owner         string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
-	DryRun        bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Owner  string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	DryRun bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Ends the holds without waiting for clean probes, as for a cable that has gone for good.
+	Force         bool `protobuf:"varint,7,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4841,6 +4843,13 @@ func (x *UndrainRequest) GetOwner() string {
 func (x *UndrainRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *UndrainRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -6591,7 +6600,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\brepeated\x18\x05 \x01(\bR\brepeated\"E\n" +
 	"\x06CutOff\x12!\n" +
 	"\x04nics\x18\x01 \x03(\v2\r.weft.v1.PortR\x04nics\x12\x18\n" +
-	"\aomitted\x18\x02 \x01(\rR\aomitted\"\xb2\x01\n" +
+	"\aomitted\x18\x02 \x01(\rR\aomitted\"\xc8\x01\n" +
 	"\x0eUndrainRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
@@ -6599,7 +6608,8 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x02id\x18\x03 \x01(\x04R\x02id\x12*\n" +
 	"\atargets\x18\x04 \x01(\v2\x10.weft.v1.TargetsR\atargets\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x17\n" +
-	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"u\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\x12\x14\n" +
+	"\x05force\x18\a \x01(\bR\x05force\"u\n" +
 	"\x0fUndrainResponse\x12#\n" +
 	"\x05holds\x18\x01 \x03(\v2\r.weft.v1.HoldR\x05holds\x12!\n" +
 	"\x04plan\x18\x02 \x01(\v2\r.weft.v1.PlanR\x04plan\x12\x1a\n" +

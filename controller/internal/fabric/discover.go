@@ -45,9 +45,9 @@ type Discovery struct {
 
 // Discover brings the cabling into line with LLDP and the config. A cable is
 // added or moved on positive evidence alone, and never removed because LLDP fell
-// silent: routes stay put while a link is out. While frozen, no cable is added
-// between two free ports of switches, since nothing is broken without it.
-func (g *Graph) Discover(frozen bool) Discovery {
+// silent: routes stay put while a link is out. waits, unless it is nil, can put off
+// a cable between two free ports of switches, since nothing is broken without it.
+func (g *Graph) Discover(waits func(a, b NodeID) bool) Discovery {
 	var d Discovery
 	claims := g.claims(&d)
 	for id := range LinkID(len(g.Ports)) {
@@ -60,7 +60,9 @@ func (g *Graph) Discover(frozen bool) Discovery {
 			if unnumbered := g.unnumbered(id, peers[0]); unnumbered != NoLink {
 				d.Problems = append(d.Problems, fmt.Sprintf("%s: gNMI gives the port no P4Runtime id (/interfaces/interface/state/id), so its cable is not used",
 					g.PortName(unnumbered)))
-			} else if !frozen || !g.free(id) || !g.free(peers[0]) {
+			} else if waits != nil && g.free(id) && g.free(peers[0]) && waits(g.From(id), g.From(peers[0])) {
+				d.Problems = append(d.Problems, fmt.Sprintf("%s: its new cable to %s is not used until the freeze ends", g.PortName(id), g.PortName(peers[0])))
+			} else {
 				d.Changed = append(d.Changed, g.connect(id, peers[0])...)
 			}
 		}

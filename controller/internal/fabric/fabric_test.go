@@ -69,7 +69,7 @@ func TestNeighboursResolve(t *testing.T) {
 		register(t, g, "twin.east", nic("rail0", 3, "10.1.0.3/24"))
 		register(t, g, "twin.west", nic("rail0", 4, "10.1.0.4/24"))
 		hear(g, "a", []models.Neighbour{c.heard})
-		g.Discover(false)
+		g.Discover(nil)
 		if got := peer(g, "a"); got != c.want {
 			t.Errorf("%s: the peer is %q, want %q", name, got, c.want)
 		}
@@ -91,7 +91,7 @@ func TestCableOutlivesSilenceAndFollowsAMove(t *testing.T) {
 		{"moved", to("p2"), "b:p2", true},
 	} {
 		hear(g, "a", step.heard)
-		if d := g.Discover(false); peer(g, "a") != step.want || (len(d.Changed) > 0) != step.changed {
+		if d := g.Discover(nil); peer(g, "a") != step.want || (len(d.Changed) > 0) != step.changed {
 			t.Errorf("%s: the peer is %q, with %+v", step.what, peer(g, "a"), d)
 		}
 	}
@@ -104,7 +104,7 @@ func TestEndsThatDisagreeAreNotBelieved(t *testing.T) {
 	g := twoSwitches()
 	hear(g, "a", []models.Neighbour{{SystemName: "b", PortID: "p1"}}, nil)
 	hear(g, "b", []models.Neighbour{{SystemName: "a", PortID: "p2"}})
-	if d := g.Discover(false); len(d.Changed) != 0 || len(d.Problems) != 1 {
+	if d := g.Discover(nil); len(d.Changed) != 0 || len(d.Problems) != 1 {
 		t.Errorf("got %+v, want one problem and no cable", d)
 	}
 }
@@ -116,7 +116,7 @@ func TestMiscabledNICDoesNotTakeItsSubnetAlong(t *testing.T) {
 	}
 	hear(g, "a", byMAC(1))
 	hear(g, "b", byMAC(2), byMAC(3))
-	g.Discover(false)
+	g.Discover(nil)
 	_, problems := g.AssignPrefixes()
 	if len(g.Nodes[0].Prefixes) != 0 || len(g.Nodes[1].Prefixes) != 1 || len(problems) != 1 || !strings.HasPrefix(problems[0], "gpu0:rail0") {
 		t.Errorf("a owns %v, b owns %v, problems: %q", g.Nodes[0].Prefixes, g.Nodes[1].Prefixes, problems)

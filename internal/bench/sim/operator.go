@@ -71,6 +71,18 @@ func (f *Fabric) Attach(sw *Node) {
 		models.Session{Switch: sw.Name, Protocol: models.P4Runtime, State: models.SessionUp, Routing: sw.next != nil})
 }
 
+// Rename gives a switch another name, there and in the controller's config.
+func (f *Fabric) Rename(sw *Node, name string) {
+	f.Reconfigure(func(c *controller.Config) { c.Switches[slices.Index(f.Switches, sw)].Name = name })
+	sw.Name, f.nodes[name] = name, sw
+	for _, link := range sw.Out {
+		if link.Name.From.Node, link.Reverse.Name.To.Node = name, name; !link.To.IsHost() {
+			f.describe(link.To)
+		}
+	}
+	f.Attach(sw)
+}
+
 // SetLoad changes the job's traffic from each NIC.
 func (f *Fabric) SetLoad(load models.Rate) {
 	f.config.Load = load

@@ -71,7 +71,7 @@ func (s *Service) Drain(ctx context.Context, request *weftv1.DrainRequest) (*wef
 
 // Undrain implements the RPC.
 func (s *Service) Undrain(ctx context.Context, request *weftv1.UndrainRequest) (*weftv1.UndrainResponse, error) {
-	order := models.Order{Verb: models.VerbUndrain, ID: request.GetId(), Owner: request.GetOwner(), DryRun: request.GetDryRun()}
+	order := models.Order{Verb: models.VerbUndrain, ID: request.GetId(), Owner: request.GetOwner(), DryRun: request.GetDryRun(), Force: request.GetForce()}
 	if err := readTargets(&order, request.GetTargets()); order.ID == 0 && err != nil {
 		return nil, err
 	} else if order.ID != 0 && len(request.GetTargets().GetCables())+len(request.GetTargets().GetNodes()) > 0 {

@@ -30,7 +30,9 @@ func (s *session) maintain(ctx context.Context) error {
 		return err
 	}
 	reporter := s.reporter()
-	reporter.Up(ctx, s.have.Forwards())
+	reporter.Send(ctx, models.Session{
+		Switch: s.config.Switch, Protocol: models.P4Runtime, State: models.SessionUp, Routing: s.have.Forwards(), Steering: s.have.Forwards() && s.have.Diverts(),
+	})
 
 	ticker := time.NewTicker(retryInterval)
 	defer ticker.Stop()

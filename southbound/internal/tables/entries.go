@@ -70,6 +70,16 @@ func (e Entries) Forwards() bool {
 	return false
 }
 
+// Diverts reports whether a switch with these entries keeps some traffic off a next hop.
+func (e Entries) Diverts() bool {
+	for key := range e {
+		if strings.HasPrefix(string(key), tableDivert) {
+			return true
+		}
+	}
+	return false
+}
+
 // identify is blind to what a switch may change in reading an entry back:
 // leading zeros, and the order of fields, parameters and group members.
 func (s *Schema) identify(entity *p4.Entity) (Key, Entry, bool) {

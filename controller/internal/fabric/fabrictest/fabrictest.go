@@ -58,7 +58,7 @@ func Graph(cables []Cable, plugged int) *fabric.Graph {
 	for node, name := range names {
 		g.Observe(fabric.NodeID(node), *inventories[name])
 	}
-	g.Discover(false)
+	g.Discover(nil)
 	g.AssignPrefixes()
 	return g
 }
