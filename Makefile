@@ -4,7 +4,7 @@ TESTFLAGS ?=
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BUF := github.com/bufbuild/buf/cmd/buf@v1.75.0
 
-.PHONY: build demo test lint generate p4 clean
+.PHONY: build demo test test-bmv2 lint generate p4 clean
 
 ## build: bin/weft, bin/weft-agent and bin/weft-bench
 build:
@@ -14,13 +14,16 @@ build:
 demo: build
 	bin/weft demo
 
-## test: every test that this machine can run, with no root or service needed. Those on BMv2
-## run as root with simple_switch_grpc on the PATH, and those on etcd start their own from the PATH
+## test: every test but those on BMv2, with no root or service. Those on etcd start their own from the PATH
 test:
+	@command -v etcd >/dev/null || echo "SKIPPED: the tests on etcd need etcd on the PATH; they start a cluster of their own."
+	$(GO) test -p 1 -skip /bmv2 $(TESTFLAGS) ./...
+
+## test-bmv2: the contract suite on BMv2; needs root, and simple_switch_grpc on the PATH
+test-bmv2:
 	@if [ "$$(id -u)" != 0 ] || ! command -v simple_switch_grpc >/dev/null; then \
 		echo "SKIPPED: the tests on BMv2 need root and simple_switch_grpc on the PATH."; fi
-	@command -v etcd >/dev/null || echo "SKIPPED: the tests on etcd need etcd on the PATH; they start a cluster of their own."
-	$(GO) test -p 1 $(TESTFLAGS) ./...
+	$(GO) test -run /bmv2 $(TESTFLAGS) ./internal/contract
 
 ## lint: go vet, golangci-lint and buf lint
 lint: bin/tools/golangci-lint bin/tools/buf

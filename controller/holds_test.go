@@ -73,7 +73,7 @@ func TestOverdueHoldAlertsAndNeverRestores(t *testing.T) {
 	s.do(order)
 	s.pass(time.Minute)
 	s.restart()
-	s.want(len(s.told(models.NewsHoldAlert)) == 1 && !s.carries(s.link("leaf1", "spine1")), "there is one alert, and no change")
+	s.want(len(s.alerts()) == 1 && !s.carries(s.link("leaf1", "spine1")), "there is one alert, and no change")
 	s.wantText(s.Core.Status().Problems[0], "hold 1 of noc on spine1 was due")
 	s.want(!s.do(order).Holds[0].Overdue && len(s.Core.Holds()) == 1, "asking again extends it")
 }
@@ -133,7 +133,7 @@ func TestNoHoldSaysDrainedWhileItCarriesTraffic(t *testing.T) {
 			s.untilHold(id, models.HoldDrained)
 			s.restart()
 			s.pass(10 * time.Second)
-			s.want(s.holds[id].State == models.HoldDrained && len(s.told(models.NewsHoldAlert)) == 0, "probes alone raise no alert")
+			s.want(s.holds[id].State == models.HoldDrained && len(s.alerts()) == 0, "probes alone raise no alert")
 			s.SetLoad(1e5)
 			s.untilHold(id, models.HoldInUse)
 			s.SetLoad(0)
@@ -154,7 +154,7 @@ func TestHeldCableIsTheLastResortAndSaysSo(t *testing.T) {
 	s.want(s.carries(lossy) && !s.carries(held), "a lossy link is used before a held one")
 	s.Plug(lossy, false)
 	s.untilHold(hold.ID, models.HoldInUse)
-	s.want(s.carries(held) && len(s.told(models.NewsHoldAlert)) == 1, "the leaf is not cut off, and people are warned")
+	s.want(s.carries(held) && len(s.alerts()) == 1, "the leaf is not cut off, and people are warned")
 	s.Plug(s.link("leaf1", "spine3"), true)
 	s.pass(10 * time.Second)
 	s.wantNoMove(s.restart)
@@ -223,7 +223,7 @@ func TestHoldOutlastsARenamingAndAlertsAnObserver(t *testing.T) {
 	}
 	s.want(len(s.Core.Links("spineA")) == 6, "it is part of the fabric")
 	s.Reconfigure(func(c *controller.Config) { c.Policy.Mode = models.ModeObserve })
-	s.until("it is overdue", func() bool { return len(s.told(models.NewsHoldAlert)) == 1 })
+	s.until("it is overdue", func() bool { return len(s.alerts()) == 1 })
 }
 
 func TestRetriedRequestActsOnce(t *testing.T) {

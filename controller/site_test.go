@@ -248,6 +248,6 @@ func drain(targets ...models.Port) models.Order {
 
 func node(name string) models.Port { return models.Port{Node: name} }
 
-func (s *site) told(kind models.NewsKind) []models.News {
-	return slices.DeleteFunc(slices.Clone(s.news), func(news models.News) bool { return news.Kind != kind })
+func (s *site) alerts() []models.News {
+	return slices.DeleteFunc(slices.Clone(s.news), func(news models.News) bool { return news.Kind != models.NewsHoldAlert })
 }

@@ -149,7 +149,9 @@ func playTCP(role, address string) error {
 	return err
 }
 
-func TestLinuxHostsReachEachOther(t *testing.T) {
+func TestLinuxHostsReachEachOther(t *testing.T) { t.Run(lab.BMv2, linuxHostsReachEachOther) }
+
+func linuxHostsReachEachOther(t *testing.T) {
 	needBMv2(t)
 	bed := startFabric(t, lab.BMv2, blueprint.Spec{Shape: "leaf-spine", Family: "dual", Spines: 2, Leaves: 2})
 	on := func(host string, command *exec.Cmd) error {

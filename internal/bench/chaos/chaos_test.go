@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/internal/lab"
+	"github.com/weft-sdn/weft/internal/store"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -51,11 +52,13 @@ func TestALowerFloorIsCaught(t *testing.T) {
 	}
 }
 
-// A controller that has lost its store gives a lossy link its traffic back.
+// A controller whose store has lost a drain gives a lossy link its traffic back.
 func TestAForgetfulRestartIsCaught(t *testing.T) {
 	counts := tellOf(t, 0.5, func(r *run) error {
-		err := errors.Join(r.inject(r.Fabric.Cables[0], lab.Fault{Loss: 0.5}), r.pass(3*time.Second))
-		r.life.store = nil
+		old := &store.Volatile{}
+		items, err := r.life.store.List(t.Context())
+		err = errors.Join(err, old.Commit(t.Context(), items), r.inject(r.Fabric.Cables[0], lab.Fault{Loss: 0.5}), r.pass(3*time.Second))
+		r.life.store = old
 		return errors.Join(err, r.restart())
 	})
 	if counts[restartWrites] == 0 || counts[restartLost] == 0 {
