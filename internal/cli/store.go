@@ -42,6 +42,33 @@ func restoreCommand() *cobra.Command {
 	return c
 }
 
+func salvageCommand() *cobra.Command {
+	var path string
+	c := &cobra.Command{
+		Use:   "salvage",
+		Short: "Go on from what can be read of a store file with a damaged header, and keep that file aside",
+		Args:  cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			cfg, err := config.Load(path)
+			if err != nil {
+				return err
+			}
+			cfg.Etcd = config.Etcd{} // only a file has headers
+			backup, err := store.Salvage(c.Context(), cfg.Store)
+			if err != nil {
+				return fmt.Errorf("store %s: %w", cfg.Store, err)
+			}
+			if err := restoreStore(c, cfg, store.Restore{Backup: backup, Force: true}, "what could be read of its damaged file"); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(c.OutOrStdout(), "The last write may be missing. Check weft audit and weft holds for the last order that was given.")
+			return err
+		},
+	}
+	c.Flags().StringVar(&path, "config", defaultConfig, "the config `file`")
+	return c
+}
+
 func readStoreBackup(from io.Reader, path string) (store.Backup, error) {
 	if path != "-" {
 		file, err := os.Open(path)

@@ -9,9 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weft-sdn/weft/internal/daemon"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
@@ -38,12 +41,17 @@ func backupCommand() *cobra.Command {
 		result := struct {
 			File  string `json:"file"`
 			Bytes int64  `json:"bytes"`
+			// Behind says that the backup lacks what waits to be stored.
+			Behind bool `json:"behind"`
 		}{File: a.args[0]}
 		if err := writeNew(result.File, func(to io.Writer) (err error) {
 			result.Bytes, err = a.api.Backup(ctx, to)
 			return a.inWords(err)
 		}); err != nil {
 			return err
+		}
+		if result.Behind = a.storeFailing(ctx); result.Behind {
+			fmt.Fprintf(c.ErrOrStderr(), "Warning: %s, so this backup lacks the changes that wait. Take another once weft status no longer lists that.\n", daemon.StoreFailing)
 		}
 		if a.json {
 			return json.NewEncoder(a.out).Encode(result)
@@ -52,6 +60,13 @@ func backupCommand() *cobra.Command {
 		p.line("Wrote %d bytes to %s.", result.Bytes, result.File)
 		return p.err
 	})
+}
+
+func (a asker) storeFailing(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	status, _ := a.api.Status(ctx) // the backup is good without it
+	return slices.ContainsFunc(status.GetProblems(), func(problem string) bool { return strings.HasPrefix(problem, daemon.StoreFailing) })
 }
 
 // writeNew makes a file that only its owner can read. The name appears when the file

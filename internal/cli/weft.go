@@ -15,7 +15,7 @@ func Weft() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand()}},
+		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand(), salvageCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
 			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
 			weightsCommand(), eventsCommand(), auditCommand(),

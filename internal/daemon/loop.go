@@ -13,6 +13,9 @@ import (
 // storeRetry paces the attempts on a store that fails.
 const storeRetry = time.Second
 
+// StoreFailing starts the problem that is listed while changes wait to be stored.
+const StoreFailing = "the store cannot be written"
+
 // loop feeds the core. Copies do not wake it: they wait for the next event or
 // tick and go in first, ahead of the reports that they explain.
 func (t *tenure) loop() {
@@ -62,6 +65,10 @@ func (t *tenure) carryOut(effects controller.Effects, flush bool) {
 	news := t.record(store.Step{Save: effects.Save, Forget: effects.Forget, Audit: effects.Audit, News: effects.News})
 	if flush {
 		news = append(news, t.flush()...)
+		if file, ok := t.backend.(*store.Bolt); ok && file.Rewritten() {
+			news = append(news, t.record(store.Step{News: notice("the store's file had vanished, and Weft has written all of it again")})...)
+			news = append(news, t.flush()...)
+		}
 	}
 	if t.storeErr != nil && !t.leading() {
 		return // the next tenure will not know of this step
@@ -103,7 +110,7 @@ func (t *tenure) flush() []models.News {
 }
 
 func (t *tenure) storeProblem() string {
-	return fmt.Sprintf("the store cannot be written (%v); Weft goes on and keeps trying, but a restart now would forget the latest changes", t.storeErr)
+	return fmt.Sprintf("%s (%v); Weft goes on and keeps trying, but a restart now would forget the latest changes", StoreFailing, t.storeErr)
 }
 
 func notice(text string) []models.News {

@@ -127,7 +127,7 @@ func TestRestoreNeverLowersTheTerm(t *testing.T) {
 		path, backend := filepath.Join(t.TempDir(), "weft.db"), &Volatile{}
 		if c.stored > 0 {
 			term := []Item{{Key: TermKey, Value: fmt.Append(nil, c.stored)}}
-			must(t, errors.Join(create(t.Context(), path, term), backend.Commit(t.Context(), term)))
+			must(t, errors.Join(create(path, term), backend.Commit(t.Context(), term)))
 		}
 		restore := restoreOf(t, Contents{Memory: remembered(), Term: c.backedUp})
 		_, fileErr := restore.ToFile(t.Context(), path)

@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
@@ -33,40 +34,29 @@ var (
 )
 
 // Bolt is a Backend in one file, which one process can use at a time.
-type Bolt struct{ db *bbolt.DB }
+type Bolt struct {
+	path string
+
+	mu        sync.Mutex
+	file      *file
+	rewritten bool
+}
 
 // OpenBolt opens the file, or creates it.
 func OpenBolt(path string) (*Bolt, error) {
-	b := &Bolt{}
-	err := guarded(func() (err error) {
-		if b.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockPatience}); err != nil {
-			return err
+	f, err := openFile(path, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		if f, err = createFile(path, nil); errors.Is(err, fs.ErrExist) {
+			f, err = openFile(path, false) // another process was quicker
 		}
-		return b.db.View(func(tx *bbolt.Tx) error {
-			return tx.ForEach(func(name []byte, _ *bbolt.Bucket) error {
-				if string(name) != bucketName {
-					return errDamaged
-				}
-				return nil
-			})
-		})
-	})
-	if err == nil {
-		return b, nil
 	}
-	if b.db != nil {
-		_ = b.db.Close()
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, errLocked
+	if f.torn() {
+		return nil, errors.Join(errTorn, f.db.Close())
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err
-	}
-	if !errors.Is(err, errDamaged) {
-		err = fmt.Errorf("%w (%w)", errDamaged, err)
-	}
-	return nil, err
+	return &Bolt{path: path, file: f}, nil
 }
 
 // CheckFile says why a controller could not start on the file, which it may create.
@@ -92,22 +82,39 @@ func guarded(use func() error) (err error) {
 }
 
 // List implements Backend.
-func (b *Bolt) List(context.Context) ([]Item, error) {
-	var items []Item
-	err := guarded(func() error {
-		return b.db.View(func(tx *bbolt.Tx) error {
-			bucket := tx.Bucket([]byte(bucketName))
-			if bucket == nil {
-				return nil
-			}
-			return bucket.ForEach(func(key, stored []byte) error {
-				if !intact(key, stored) {
-					return fmt.Errorf("%w (record %.80q fails its checksum)", errDamaged, key)
-				}
-				items = append(items, Item{Key: string(key), Value: bytes.Clone(stored[headerBytes:])})
-				return nil
-			})
-		})
+func (b *Bolt) List(context.Context) (items []Item, err error) {
+	err = guarded(func() error {
+		tx, err := b.begin()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }()
+		items, err = list(tx)
+		return err
+	})
+	return items, err
+}
+
+func (b *Bolt) begin() (*bbolt.Tx, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.file.untouched(); err != nil {
+		return nil, err
+	}
+	return b.file.db.Begin(false)
+}
+
+func list(tx *bbolt.Tx) (items []Item, err error) {
+	bucket := tx.Bucket([]byte(bucketName))
+	if bucket == nil {
+		return nil, nil
+	}
+	err = bucket.ForEach(func(key, stored []byte) error {
+		if !intact(key, stored) {
+			return fmt.Errorf("%w (record %.80q fails its checksum)", errDamaged, key)
+		}
+		items = append(items, Item{Key: string(key), Value: bytes.Clone(stored[headerBytes:])})
+		return nil
 	})
 	return items, err
 }
@@ -122,8 +129,20 @@ func intact(key, stored []byte) bool {
 
 // Commit implements Backend.
 func (b *Bolt) Commit(_ context.Context, items []Item) error {
-	return guarded(func() error {
-		return b.db.Update(func(tx *bbolt.Tx) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.secure(); err != nil {
+		return err
+	}
+	if err := b.file.commit(items); err != nil {
+		return err
+	}
+	return b.secure()
+}
+
+func (f *file) commit(items []Item) error {
+	err := guarded(func() error {
+		return f.db.Update(func(tx *bbolt.Tx) error {
 			bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 			for _, item := range items {
 				switch key := []byte(item.Key); {
@@ -137,7 +156,59 @@ func (b *Bolt) Commit(_ context.Context, items []Item) error {
 			return err
 		})
 	})
+	metas, readErr := f.readMetas()
+	if readErr == nil {
+		f.metas = metas
+	}
+	return errors.Join(err, readErr)
+}
+
+// Secure sees to it that a restart would find what has been committed. Where the file has
+// vanished, it writes a new one from that which it still has open.
+func (b *Bolt) Secure() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.secure()
+}
+
+func (b *Bolt) secure() error {
+	if err := b.file.untouched(); err != nil {
+		return err
+	}
+	switch found, err := os.Stat(b.path); {
+	case err == nil && !os.SameFile(found, b.file.identity):
+		return errReplaced
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	var next *file
+	if err := guarded(func() error {
+		return b.file.db.View(func(tx *bbolt.Tx) error {
+			items, err := list(tx)
+			if err == nil {
+				next, err = createFile(b.path, items)
+			}
+			return err
+		})
+	}); err != nil {
+		return fmt.Errorf("the store's file has vanished, and writing a new one failed: %w", err)
+	}
+	_ = b.file.db.Close()
+	b.file, b.rewritten = next, true
+	return nil
+}
+
+// Rewritten reports whether a new file has been written since it was last asked.
+func (b *Bolt) Rewritten() (was bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	was, b.rewritten = b.rewritten, false
+	return was
 }
 
 // Close lets another process have the file.
-func (b *Bolt) Close() error { return b.db.Close() }
+func (b *Bolt) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.file.db.Close()
+}

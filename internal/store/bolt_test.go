@@ -38,6 +38,7 @@ func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
 		"a bad record": {set("host/gpu1", "{"), `record "host/gpu1"`},
 		"one bit":      {edit(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("upgrade"), []byte("upgradg")) }), `record "window/00000000000000000004" fails its checksum`},
 		"other text":   {edit(func([]byte) []byte { return []byte("mode: auto\n") }), "not a Weft store"},
+		"empty":        {edit(func([]byte) []byte { return nil }), "it is empty"},
 		"cut short":    {edit(func(b []byte) []byte { return b[:2*page] }), "damaged"},
 		"overwritten":  {edit(func(b []byte) []byte { return append(b[:2*page], bytes.Repeat([]byte{0xa5}, len(b)-2*page)...) }), "damaged"},
 	} {

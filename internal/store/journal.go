@@ -102,9 +102,13 @@ func (j *Journal) Record(step Step) ([]models.News, error) {
 // Audit returns the trail, oldest first. Later steps leave the result as it is.
 func (j *Journal) Audit() []models.AuditEntry { return slices.Clip(j.audit) }
 
-// Flush writes, in one commit, all that has changed since the last that succeeded.
+// Flush writes, in one commit, all that has changed since the last that succeeded. It returns
+// nil only if all is stored.
 func (j *Journal) Flush(ctx context.Context) error {
 	if len(j.pending) == 0 {
+		if file, ok := j.backend.(*Bolt); ok {
+			return file.Secure()
+		}
 		return nil
 	}
 	err := j.backend.Commit(ctx, Sorted(j.pending))

@@ -31,9 +31,7 @@ type Restore struct {
 // ToFile restores the embedded store, and reports whether it set a file aside. The
 // path holds the old store or the new one at every moment.
 func (r Restore) ToFile(ctx context.Context, path string) (kept bool, err error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	path = linkTarget(path)
 	var old []Item
 	file, err := OpenBolt(path)
 	if err == nil {
@@ -52,7 +50,7 @@ func (r Restore) ToFile(ctx context.Context, path string) (kept bool, err error)
 	}
 	draft := path + ".restoring"
 	defer os.Remove(draft)
-	if err := create(ctx, draft, items); err != nil {
+	if err := create(draft, items); err != nil {
 		return false, fmt.Errorf("writing %s: %w", draft, err)
 	}
 	if kept {
@@ -133,15 +131,15 @@ func (r Restore) items(ctx context.Context, old []Item) ([]Item, error) {
 // so that it also passes the terms of a store that has been lost.
 func NextTerm(last uint64, now time.Time) uint64 { return max(last+1, uint64(max(0, now.Unix()))) }
 
-func create(ctx context.Context, path string, items []Item) error {
+func create(path string, items []Item) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	file, err := OpenBolt(path)
+	file, err := createFile(path, items)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Commit(ctx, items), file.Close())
+	return file.db.Close()
 }
 
 func keep(items []Item, path string) error {
