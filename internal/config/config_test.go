@@ -85,7 +85,7 @@ func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 		minimal + "cables:\n- [leaf1:1, a:b]\n- [leaf1:1, c:d]": "w.yaml:8: cables[1][0]: a cable on leaf1:1 is already on line 7",
 		minimal + "probes: {large: 100}":                        "no larger than an ordinary probe",
 		"- a":                                                   "w.yaml:1: expected keys with values",
-		"mode: auto\n\tswitches:":                               `w.yaml:2: not valid YAML: found a tab character that violates indentation, near "\tswitches:"`,
+		"mode: auto\n\tswitches:":                               `w.yaml:2: not valid YAML: found a tab character that violates indentation; the line has a tab`,
 		"mode: auto":                                            "w.yaml:1: the key switches is missing",
 		"mode: auto\nswitches: []":                              "w.yaml:2: switches: list from 1",
 		"mode: manual\n" + minimal[11:]:                         `w.yaml:1: mode: "manual" is not a mode; choose observe, approve or auto`,

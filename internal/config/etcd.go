@@ -59,7 +59,7 @@ func (r *reader) etcd(v value) {
 		"cert_file":     func(v value) { e.Cert = r.named(v) },
 		"key_file":      func(v value) { e.Key = r.named(v) },
 		"username":      func(v value) { e.Username = v.text() },
-		"password_file": func(v value) { e.PasswordFile = r.named(v) },
+		"password_file": func(v value) { e.PasswordFile = r.namedSecret(v) },
 		"lease": func(v value) {
 			if e.Lease = v.duration(leastLease, time.Minute); e.Lease%time.Second != 0 {
 				v.fail("etcd counts a lease in whole seconds, which %s is not", e.Lease)

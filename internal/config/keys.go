@@ -60,7 +60,7 @@ func (r *reader) root(v value) {
 	var hosts, cables []value
 	v.mapping(keys{
 		"mode":      r.mode,
-		"store":     func(v value) { c.Store = v.text() },
+		"store":     func(v value) { c.Store = filePath(v) },
 		"etcd":      r.etcd,
 		"listen":    r.listen,
 		"access":    r.access,

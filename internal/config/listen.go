@@ -33,7 +33,7 @@ func (r *reader) access(v value) {
 		"cert_file":   func(v value) { a.Cert = r.named(v) },
 		"key_file":    func(v value) { a.Key = r.named(v) },
 		"ca_file":     func(v value) { a.CA = r.named(v) },
-		"tokens_file": func(v value) { a.Tokens = r.named(v) },
+		"tokens_file": func(v value) { a.Tokens = r.namedSecret(v) },
 		"revoked": func(v value) {
 			for _, entry := range v.list() {
 				a.Revoked = append(a.Revoked, parsed(entry, parseSerial))

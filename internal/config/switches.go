@@ -67,7 +67,7 @@ func (r *reader) oneSwitch(v value) Switch {
 		"key_file":         func(v value) { s.Key = r.named(v) },
 		"server_name":      func(v value) { s.ServerName = v.text() },
 		"username":         func(v value) { s.Username = parsed(v, parseUsername) },
-		"password_file":    func(v value) { s.PasswordFile = r.named(v) },
+		"password_file":    func(v value) { s.PasswordFile = r.namedSecret(v) },
 		"password_env":     func(v value) { s.PasswordEnv, s.passwordEnvAt = variable(v), v.place() },
 		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
 		"prefixes": func(v value) {
@@ -163,7 +163,7 @@ func (s Switch) password() (secret socket.Secret, err error) {
 		err = s.PasswordFile.Blame(err)
 	case s.PasswordEnv != "":
 		if secret, err = socket.ParseSecret(os.Getenv(s.PasswordEnv)); err != nil {
-			err = fmt.Errorf("%s: the environment variable that it names %w", s.passwordEnvAt, err)
+			err = mistake{s.passwordEnvAt, fmt.Errorf("the environment variable that it names %w", err)}
 		}
 	}
 	return secret, err

@@ -62,3 +62,25 @@ func TestStampChangesOnlyWithWhatAConnectionDependsOn(t *testing.T) {
 		}
 	}
 }
+
+func TestNoSlipShowsASecret(t *testing.T) {
+	const head = "switches:\n  - name: a\n    p4runtime: a:1\n"
+	var texts []string
+	for _, slip := range []string{
+		"    password s3cret", "      password s3cret", "    s3cret", "    s3cret:", "\ts3cret", "    username: *s3cret", "  - {password s3cret}", "  - {password: x,s3cret}",
+		"    password_file: s3cret", "    password_env: s3cret", "    password=s3cret: x", "    ca_file: https://u:s3cret@a/ca", "    ca_file: |\n      -----BEGIN\n      s3cret",
+		"    ca_file: a\n      password s3cret", "    device_id: 1\n      s3cret", "  - {gnmi: 'u:s3cret@a:1'}", "  - {gnmi: 's3cret@a:1'}", "  - {name: 'u:s3cret@a'}",
+		"listen: {api: 'grpc://u:s3cret@a:1'}", "etcd: {endpoints: ['http://u:s3cret@a:1']}", "store: postgres://u:s3cret@a/db",
+	} {
+		texts = append(texts, head+"    gnmi: a:2\n    username: u\n"+slip, head+"    username: u\n    gnmi: a:2\n"+slip+"\nmode: auto\nmode: auto")
+	}
+	for _, text := range texts {
+		cfg, err := parse("w.yaml", []byte(text))
+		if err == nil {
+			_, err = cfg.Switches[0].Credentials()
+		}
+		if err == nil || strings.Contains(err.Error(), "s3cret") || !strings.HasPrefix(Redact(err), "a mistake at w.yaml:") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}

@@ -30,8 +30,7 @@ const (
 
 var (
 	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	// literalSecret finds a password that was written out, which no error may quote.
-	literalSecret = regexp.MustCompile(`(?im)^[^#\n]*\bpassword["']?\s*[:=]`)
+	anchorName = regexp.MustCompile(`(?s)anchor '.*'`)
 )
 
 // document returns the root of a file's one YAML document.
@@ -57,30 +56,35 @@ func document(path string, data []byte) (*yaml.Node, error) {
 	}
 }
 
-// syntaxError quotes the line, which shows up a tab or a no-break space.
+// syntaxError never quotes the line, which may hold a secret. It names what cannot be seen there.
 func syntaxError(path string, data []byte, err error) error {
 	line, lines := 1, bytes.Split(data, []byte("\n"))
 	if match := syntaxLine.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		line, _ = strconv.Atoi(match[1])
 	}
-	cause := names.Printable(syntaxLine.ReplaceAllString(err.Error(), ""))
-	near := bytes.TrimRight(lines[min(max(line, 1), len(lines))-1], "\r")
-	if literalSecret.Match(data) {
-		return fmt.Errorf("%s:%d: not valid YAML; and a config holds no password, so name a file or a variable with password_file or password_env", path, line)
+	cause := names.Printable(anchorName.ReplaceAllString(syntaxLine.ReplaceAllString(err.Error(), ""), "anchor"))
+	switch near := lines[min(max(line, 1), len(lines))-1]; {
+	case bytes.ContainsRune(near, '\u00a0'):
+		cause += "; the line has a no-break space"
+	case bytes.ContainsRune(near, '\t'):
+		cause += "; the line has a tab"
 	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s, near %.60q", path, line, cause, near)
+	if literalSecret.Match(data) {
+		cause += "; and " + noPassword
+	}
+	return mistake{fmt.Sprintf("%s:%d", path, line), errors.New("not valid YAML: " + cause)}
 }
 
 type problem struct {
 	line int
-	text string
+	mistake
 }
 
 func (r *reader) err() error {
 	slices.SortStableFunc(r.problems, func(a, b problem) int { return a.line - b.line })
 	var errs []error
 	for _, p := range r.problems[:min(len(r.problems), maxProblems)] {
-		errs = append(errs, errors.New(p.text))
+		errs = append(errs, p.mistake)
 	}
 	if len(r.problems) > maxProblems {
 		errs = append(errs, fmt.Errorf("%s: and %d more", r.file, len(r.problems)-maxProblems))
@@ -97,12 +101,15 @@ type value struct {
 }
 
 func (v value) place() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s:%d: %s", v.reader.file, v.node.Line, v.key), ": ")
+	return names.Printable(strings.TrimSuffix(fmt.Sprintf("%s:%d: %s", v.reader.file, v.node.Line, v.key), ": "))
 }
 
 func (v value) fail(format string, args ...any) {
-	text := v.place() + ": " + fmt.Sprintf(format, args...)
-	v.reader.problems = append(v.reader.problems, problem{line: v.node.Line, text: names.Printable(text)})
+	text := fmt.Sprintf(format, args...)
+	if !plainWord.MatchString(cmp.Or(v.node.Alias, v.node).Value) {
+		text = quotation.ReplaceAllString(text, "the value")
+	}
+	v.reader.problems = append(v.reader.problems, problem{v.node.Line, mistake{v.place(), errors.New(names.Printable(text))}})
 }
 
 // resolve follows an alias, and checks the node's kind.
@@ -151,6 +158,9 @@ func (v value) entries(known keys, seen map[string]int, depth int) bool {
 		name := pair[0].Value
 		child := value{reader: v.reader, node: pair[1], key: strings.TrimPrefix(v.key+"."+name, ".")}
 		atKey := value{reader: v.reader, node: pair[0], key: child.key}
+		if known[name] == nil && (!plainKey.MatchString(name) || pair[1].Tag == "!!null") {
+			atKey.key = v.key // it may be a value that has strayed
+		}
 		line, repeated := seen[name]
 		switch {
 		case pair[0].Tag == "!!merge" && depth >= maxDepth:
@@ -162,10 +172,8 @@ func (v value) entries(known keys, seen map[string]int, depth int) bool {
 		case repeated && depth > 0:
 		case repeated:
 			atKey.fail("the key is already on line %d", line)
-		case known[name] == nil && name == "password":
-			atKey.fail("a config holds no password, since it gets copied and shown; put it in a file or a variable, and name that with password_file or password_env")
-		case known[name] == nil && literalSecret.MatchString(name):
-			value{reader: v.reader, node: pair[0], key: v.key}.fail("a key here seems to hold a password; put that in a file or a variable, and name it with password_file or password_env")
+		case known[name] == nil && (strings.EqualFold(name, "password") || literalSecret.MatchString(name)):
+			atKey.fail(noPassword)
 		case known[name] == nil:
 			atKey.fail("unknown key; the keys here are %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		default:
@@ -194,10 +202,15 @@ func (v value) list() []value {
 
 // text returns a scalar as it was written: a switch called 007 or no keeps its name.
 func (v value) text() string {
-	if node, ok := v.resolve(yaml.ScalarNode, "a single value"); ok {
-		return strings.TrimSpace(node.Value)
+	node, ok := v.resolve(yaml.ScalarNode, "a single value")
+	switch {
+	case !ok:
+		return ""
+	case swallowedSecret.MatchString(node.Value):
+		v.fail(noPassword)
+		return ""
 	}
-	return ""
+	return strings.TrimSpace(node.Value)
 }
 
 type scalar interface {

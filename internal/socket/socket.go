@@ -42,6 +42,9 @@ func Check(address string) error {
 		}
 		return nil
 	}
+	if strings.Contains(address, "@") {
+		return errors.New("an address holds no login; write host:port or unix:/path")
+	}
 	_, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return fmt.Errorf("%q is not an address; write host:port or unix:/path", address)
