@@ -142,7 +142,7 @@ func (s *escortedStream) SendMsg(message any) error {
 	if err := s.ended(); err != nil {
 		return err
 	}
-	return s.ServerStream.SendMsg(message)
+	return socket.Send(s.ctx, func() error { return s.ServerStream.SendMsg(message) })
 }
 
 func (s *escortedStream) RecvMsg(message any) error {

@@ -77,6 +77,16 @@ func (g *Gate) Prepare(cfg config.Config) (commit func(), err error) {
 	}, nil
 }
 
+// Exposed returns the addresses that other machines can use without TLS or without a credential.
+func (g *Gate) Exposed() (addresses []string) {
+	for _, address := range []string{g.apiAddress, g.agentsAddress} {
+		if g.rules.Load().checkReach("", address) != nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
 // API returns the options of a server on listen.api.
 func (g *Gate) API() []grpc.ServerOption {
 	return append(g.api.options(), grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle, Time: time.Minute}))

@@ -264,3 +264,28 @@ func TestOneMachineCannotTakeAllConnections(t *testing.T) {
 		t.Error(surplus)
 	}
 }
+
+func TestSendThatIsNotReadEndsWithItsCredential(t *testing.T) {
+	onRig(t, func(r *rig) {
+		stream, _, err := r.open(r.dial(api, r.withToken(alice)), drain, "flood")
+		must(r.T, err)
+		defer stream.end()
+		open := func() int {
+			synctest.Wait()
+			r.gate.api.usage.mu.Lock()
+			defer r.gate.api.usage.mu.Unlock()
+			return r.gate.api.usage.callers[alice.String()].open
+		}
+		before := open()
+		if time.Sleep(time.Hour + time.Second); before != 1 || open() != 0 {
+			r.Errorf("%d streams were open, and %d after the token expired", before, open())
+		}
+	})
+}
+
+func TestExposedListenersAreNamed(t *testing.T) {
+	gate, err := NewGate(config.Config{API: "0.0.0.0:1", Agents: agents}, true)
+	if must(t, err); strings.Join(gate.Exposed(), " ") != "0.0.0.0:1" {
+		t.Errorf("got %v", gate.Exposed())
+	}
+}

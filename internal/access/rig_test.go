@@ -89,7 +89,7 @@ func (r *rig) start() {
 	}
 }
 
-// echo turns into a stream of events if it is sent "watch".
+// echo turns into a stream of events if it is sent "watch", and never stops sending after "flood".
 func echo(_ any, stream grpc.ServerStream) error {
 	ctx := stream.Context()
 	host, _ := socket.HostOf(ctx)
@@ -100,6 +100,11 @@ func echo(_ any, stream grpc.ServerStream) error {
 		}
 		if err := stream.SendMsg(wrapperspb.String(strings.TrimSpace(Actor(ctx) + " " + host))); err != nil {
 			return err
+		}
+		for message.GetValue() == "flood" {
+			if err := stream.SendMsg(wrapperspb.String(strings.Repeat("x", 1<<16))); err != nil {
+				return err
+			}
 		}
 		if message.GetValue() == "watch" {
 			<-ctx.Done()

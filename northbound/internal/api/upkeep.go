@@ -3,6 +3,8 @@ package api
 import (
 	"bufio"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weft-sdn/weft/internal/access"
+	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/internal/wire"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -19,6 +22,8 @@ const (
 	chunkBytes = 256 << 10
 	// maxBackups is low because each may hold a copy of the store.
 	maxBackups = 2
+	// chunkPatience keeps a caller that does not read from holding one of those places.
+	chunkPatience = 30 * time.Second
 )
 
 func lacking(ability string) error {
@@ -66,11 +71,20 @@ func (s *Service) Backup(_ *weftv1.BackupRequest, stream weftv1.WeftService_Back
 		return status.Errorf(codes.ResourceExhausted, "%d backups are already running, which is the most; try again when one has ended", maxBackups)
 	}
 	out := bufio.NewWriterSize(chunker{stream}, chunkBytes)
-	if err := s.source.Backup(stream.Context(), access.Actor(stream.Context()), out); err != nil {
+	err := s.source.Backup(stream.Context(), access.Actor(stream.Context()), out)
+	if err == nil {
+		err = out.Flush()
+	}
+	switch {
+	case errors.Is(err, errStalled):
+		return status.Error(codes.Aborted, errStalled.Error())
+	case err != nil:
 		return status.Error(codes.Internal, wire.Brief("the backup failed: "+err.Error()))
 	}
-	return out.Flush()
+	return nil
 }
+
+var errStalled = fmt.Errorf("the backup was ended, since the caller took less than %d KiB in %s", chunkBytes>>10, chunkPatience)
 
 type chunker struct {
 	stream weftv1.WeftService_BackupServer
@@ -79,7 +93,10 @@ type chunker struct {
 func (c chunker) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, chunkBytes) {
 		// gRPC may read a message after Send has returned.
-		if err := c.stream.Send(&weftv1.BackupResponse{Data: slices.Clone(chunk)}); err != nil {
+		message := &weftv1.BackupResponse{Data: slices.Clone(chunk)}
+		ctx, cancel := context.WithTimeoutCause(c.stream.Context(), chunkPatience, errStalled)
+		err := socket.Send(ctx, func() error { return c.stream.Send(message) })
+		if cancel(); err != nil {
 			return written, err
 		}
 		written += len(chunk)
