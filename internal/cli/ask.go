@@ -58,8 +58,10 @@ func (a asker) inWords(err error) error {
 	if _, fromAPI := status.FromError(err); err == nil || !fromAPI {
 		return err
 	}
-	if _, standby := socket.LeaderIn(err); standby {
-		return fmt.Errorf("%s: %s; give --api the addresses of all the controllers", a.where, socket.Cause(err))
+	if leader, standby := socket.LeaderIn(err); standby && leader == "" {
+		return fmt.Errorf("no controller leads at %s: %s", a.where, socket.Cause(err))
+	} else if standby {
+		return fmt.Errorf("the leader was not reached from %s: %s; give --api the addresses of all the controllers", a.where, socket.Cause(err))
 	}
 	switch status.Code(err) {
 	case codes.Canceled:

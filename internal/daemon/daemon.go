@@ -69,6 +69,7 @@ func (o Options) Run(ctx context.Context) (err error) {
 	if d.setup, err = prepare(o.Config); err != nil {
 		return err
 	}
+	d.warnIfExposed()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		for ctx.Err() == nil {
@@ -89,6 +90,12 @@ func (o Options) Run(ctx context.Context) (err error) {
 		}
 	})
 	return group.Wait()
+}
+
+func (d *daemon) warnIfExposed() {
+	for _, address := range d.gate.Exposed() {
+		d.Log.Warn("insecure: other machines can reach this listener, which lacks TLS or authentication", "address", address)
+	}
 }
 
 // onStore runs until ctx ends, or a reload calls for the other store.

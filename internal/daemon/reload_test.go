@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -151,4 +152,21 @@ func TestEverySettingIsRefusedOrReported(t *testing.T) {
 		}
 	}
 	visit("Config", func(c *config.Config) reflect.Value { return reflect.ValueOf(c).Elem() })
+}
+
+func TestViewersLearnOnlyThePlaceOfAMistake(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		c := r.start(r.config, &disk{})
+		c.converged()
+		path := filepath.Join(r.TempDir(), "weft.yaml")
+		r.must(os.WriteFile(path, []byte("mode: hunter2\nretention: hunter2"), 0o600))
+		c.edit(func(*config.Config) { _, c.bad = config.Load(path) })
+		_, err := c.api.Reload(r.Context())
+		r.wantText(fmt.Sprint(err), "is not a mode")
+		for _, kept := range []string{c.news(), c.trail()} {
+			if r.wantText(kept, "weft.yaml:1: mode", "weft.yaml:2: retention"); strings.Contains(kept, "hunter2") {
+				r.Errorf("a value was kept: %s", kept)
+			}
+		}
+	})
 }

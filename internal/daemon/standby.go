@@ -78,7 +78,16 @@ func (d *daemon) lead(ctx context.Context, self etcd.Candidate, lease *etcd.Leas
 		defer depose()
 		return lease.Keep(term)
 	})
-	err := d.serve(term, seat{backend: lease, store: etcdStore(d.Config.Etcd), leader: self.Name, held: lease.Leading})
+	rivals := func(ctx context.Context) (names []string, err error) {
+		standbys, err := lease.Standbys(ctx)
+		for _, standby := range standbys {
+			if standby != self {
+				names = append(names, standby.Name)
+			}
+		}
+		return names, err
+	}
+	err := d.serve(term, seat{backend: lease, store: etcdStore(d.Config.Etcd), leader: self.Name, held: lease.Leading, rivals: rivals})
 	depose()
 	lost := keeper.Wait()
 	switch {
@@ -100,12 +109,13 @@ func etcdStore(e config.Etcd) string {
 // standBy sends callers to the leader until this controller is elected, or ctx ends.
 // It touches no switch.
 func (d *daemon) standBy(ctx context.Context, self etcd.Candidate, pause time.Duration) (won victory, err error) {
-	var leader atomic.Pointer[etcd.Candidate]
-	leader.Store(&etcd.Candidate{})
+	var known atomic.Pointer[outlook]
+	known.Store(&outlook{})
 	group, ctx := errgroup.WithContext(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	api, agents := redirect(func() string { return leader.Load().API }), redirect(func() string { return leader.Load().Agents })
+	api := redirect(&known, func(leader etcd.Candidate) string { return leader.API })
+	agents := redirect(&known, func(leader etcd.Candidate) string { return leader.Agents })
 	if err := d.listen(ctx, group, api, agents); err != nil {
 		return victory{}, err
 	}
@@ -115,26 +125,38 @@ func (d *daemon) standBy(ctx context.Context, self etcd.Candidate, pause time.Du
 		if other == self {
 			other = etcd.Candidate{} // an earlier life of this controller, whose lease has yet to run out
 		}
-		if *leader.Swap(&other) != other && other.Name != "" {
+		if known.Swap(&outlook{leader: other}).leader != other && other.Name != "" {
 			d.Log.Info("another controller leads", "name", other.Name, "api", other.API)
 		}
 	}
-	for complaint := ""; sleep(ctx, pause); pause = campaignPause {
+	for ; sleep(ctx, pause); pause = campaignPause {
 		if won, err = d.campaign(ctx, self, follow); !errors.Is(err, etcd.ErrUnavailable) {
 			break
 		}
-		if follow(etcd.Candidate{}); err.Error() != complaint && ctx.Err() == nil {
+		if ctx.Err() == nil && known.Swap(&outlook{trouble: err.Error()}).trouble != err.Error() {
 			d.Log.Warn("no leader can be elected; will keep trying", "cause", err)
 		}
-		complaint, err = err.Error(), nil
+		err = nil
 	}
 	stop()
 	return won, errors.Join(err, group.Wait())
 }
 
-// redirect answers every call with the leader's address.
-func redirect(leader func() string) server {
-	refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return socket.NotLeader(leader()) })
+// An outlook is what a standby knows: who leads, or why none can, or neither.
+type outlook struct {
+	leader  etcd.Candidate
+	trouble string
+}
+
+// redirect answers every call with one of the leader's addresses.
+func redirect(known *atomic.Pointer[outlook], address func(etcd.Candidate) string) server {
+	refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
+		now := known.Load()
+		if now.trouble != "" {
+			return socket.NoElection(now.trouble)
+		}
+		return socket.NotLeader(address(now.leader))
+	})
 	return func(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
 		return socket.Serve(ctx, grpc.NewServer(append(options, refuse, grpc.WaitForHandlers(true))...), listener)
 	}
@@ -146,12 +168,23 @@ func (d *daemon) campaign(ctx context.Context, self etcd.Candidate, follow func(
 	if err != nil {
 		return victory{}, err
 	}
+	attending, leave := context.WithCancel(ctx)
+	defer leave()
+	var attendance sync.WaitGroup
+	attend := sync.OnceFunc(func() { attendance.Go(func() { client.Attend(attending, self) }) })
 	for {
 		lease, leader, err := client.Claim(ctx, self)
 		if lease != nil {
 			return victory{client, lease}, nil
 		}
-		if follow(leader); err != nil || !sleep(ctx, claimInterval) {
+		if err == nil {
+			attend()
+			follow(leader)
+		}
+		if err != nil || !sleep(ctx, claimInterval) {
+			if ctx.Err() != nil && !crashed(ctx) {
+				attendance.Wait() // so that the leader knows at once that it has gone
+			}
 			client.Close()
 			return victory{}, err
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/weft-sdn/weft/internal/config"
@@ -60,6 +61,7 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 		t.Error("a standby dialled switches")
 	}
 
+	r.wantText(one.reload(func(*config.Config) {}), "no setting changed", "send each standby SIGHUP")
 	r.must(one.stop(nil))
 	second := two.converged()
 	if first.GetLeader() != "one" || second.GetLeader() != "two" || second.GetTerm() <= first.GetTerm() || second.GetHolds() != 1 || second.GetFreeze() == nil {
@@ -87,4 +89,51 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	if third := r.start(r.config, nil).converged(); third.GetHolds() != 1 || third.GetFreeze() != nil || third.GetTerm() <= second.GetTerm() {
 		t.Errorf("after a restore: %v", third)
 	}
+}
+
+func TestALeaderObservesOnlyWithoutARival(t *testing.T) {
+	t.Parallel()
+	cluster, err := etcdtest.Start(t.Context(), etcdtest.Quick())
+	etcdtest.Check(t, err)
+	t.Cleanup(func() { _ = cluster.Close() })
+	r := newRig(t)
+	r.config.Etcd = config.Etcd{Endpoints: cluster.Endpoints, Prefix: "/weft/", Name: "one", Lease: time.Hour}
+	other := r.config
+	other.Etcd.Name, other.API, other.Agents, other.Store = "two", "unix:api2", "unix:agents2", r.config.Store+"2"
+	one := r.start(r.config, nil)
+	one.converged()
+	two := r.start(other, nil)
+	observe := func(c *config.Config) { c.Policy.Mode = models.ModeObserve }
+
+	direct, err := clientv3.New(clientv3.Config{Endpoints: cluster.Endpoints})
+	r.must(err)
+	defer direct.Close()
+	r.until("the standby attends", func() bool {
+		found, err := direct.Get(r.Context(), "/weft/standby/", clientv3.WithPrefix())
+		return err == nil && found.Count > 0
+	})
+	one.edit(observe)
+	_, err = one.api.Reload(r.Context())
+	r.wantText(fmt.Sprint(err), "two would take over in the old mode")
+	if status := one.converged(); status.GetMode() != "auto" || status.GetLeader() != "one" {
+		t.Errorf("after the refusal: %v", status)
+	}
+
+	two.edit(observe)
+	two.hangups <- syscall.SIGHUP
+	r.until("the leader may observe", func() bool {
+		_, err := one.api.Reload(r.Context())
+		return err == nil
+	})
+}
+
+func TestAStandbySaysWhyNoneLeads(t *testing.T) {
+	inVirtualTime(t, func(r *rig) {
+		cfg := r.config
+		cfg.Etcd = config.Etcd{Endpoints: []string{"http://etcd.invalid:1"}, Prefix: "/weft/", Name: "one", Lease: config.DefaultLease}
+		c := r.start(cfg, nil)
+		time.Sleep(time.Second)
+		_, err := c.api.Status(r.Context())
+		r.wantText(socket.Cause(err), "no leader can be elected: etcd cannot be used")
+	})
 }

@@ -33,6 +33,8 @@ type seat struct {
 	// zero where there was no election.
 	leader string
 	held   func() bool
+	// rivals names the standbys. It is nil where there was no election.
+	rivals func(context.Context) ([]string, error)
 }
 
 // A tenure is one spell of running the fabric, from reading the store to the last flush.

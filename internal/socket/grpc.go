@@ -89,6 +89,9 @@ func (l cutting) Accept() (net.Conn, error) {
 // that the library puts around a failed dial.
 func Cause(err error) string {
 	message := status.Convert(err).Message()
+	if _, standby := LeaderIn(err); standby {
+		return message // which may tell of the standby's own dials
+	}
 	if _, inner, ok := strings.Cut(message, `desc = "`); ok {
 		message = strings.TrimSuffix(inner, `"`)
 	}

@@ -17,10 +17,18 @@ const (
 // NotLeader is a standby's answer to every call. leader is the address at which the
 // leader takes such calls, or empty if there is none just now.
 func NotLeader(leader string) error {
-	text := "this controller is a standby, and knows of no leader"
-	if leader != "" {
-		text = "this controller is a standby; the leader is at " + leader
+	if leader == "" {
+		return standby("this controller is a standby, and knows of no leader", "")
 	}
+	return standby("this controller is a standby; the leader is at "+leader, leader)
+}
+
+// NoElection is NotLeader from a standby that knows why none can lead.
+func NoElection(cause string) error {
+	return standby("this controller is a standby, and no leader can be elected: "+cause, "")
+}
+
+func standby(text, leader string) error {
 	refusal := status.New(codes.Unavailable, text)
 	if detailed, err := refusal.WithDetails(&errdetails.ErrorInfo{Domain: Domain, Reason: notLeader, Metadata: map[string]string{leaderKey: leader}}); err == nil {
 		refusal = detailed

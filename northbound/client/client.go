@@ -27,7 +27,8 @@ func New(address string, options ...grpc.DialOption) (*Client, error) {
 
 // NewGroup is New for controllers that elect a leader. A call goes to whichever
 // leads, and waits up to 15 s for an election. A leader that a standby names is
-// dialled with the same options.
+// dialled with the same options. To find it, several addresses are asked for their
+// status at once. An observer gets a call only if no other controller answers.
 func NewGroup(addresses []string, options ...grpc.DialOption) (*Client, error) {
 	group, err := newGroup(addresses, options)
 	if err != nil {

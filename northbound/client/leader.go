@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/weft-sdn/weft/internal/socket"
@@ -50,7 +47,7 @@ func newGroup(addresses []string, options []grpc.DialOption) (*group, error) {
 			MinConnectTimeout: 5 * time.Second, Backoff: backoff.Config{BaseDelay: retryPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 		}),
 	}
-	g := &group{given: slices.Clone(addresses), options: append(prompt, options...), conns: map[string]*grpc.ClientConn{}, leader: addresses[0]}
+	g := &group{given: slices.Clone(addresses), options: append(prompt, options...), conns: map[string]*grpc.ClientConn{}}
 	for _, address := range addresses {
 		if _, err := g.conn(address); err != nil {
 			return nil, errors.Join(err, g.close())
@@ -97,54 +94,16 @@ type attempt func(*grpc.ClientConn, grpc.CallOption) error
 // call repeats an attempt until the leader has answered it. It gives up at once if no
 // controller can be reached at all.
 func (g *group) call(ctx context.Context, try attempt) error {
-	hopeful := false
+	s := &search{group: g, try: try}
 	for deadline := time.Now().Add(electionPatience); ; {
-		heard, err := g.round(try)
-		if hopeful = hopeful || heard; status.Code(err) != codes.Unavailable || !hopeful || time.Now().After(deadline) {
+		err := s.round(ctx)
+		if status.Code(err) != codes.Unavailable || !s.heard || time.Now().After(deadline) {
 			return err
 		}
 		if ended := sleep(ctx, retryPause); ended != nil {
 			return status.Errorf(status.Code(ended), "no leader has answered: %s", socket.Cause(err))
 		}
 	}
-}
-
-// round tries each controller once, the likeliest leader first.
-func (g *group) round(try attempt) (heard bool, err error) {
-	g.mu.Lock()
-	queue := append([]string{g.leader}, g.given...)
-	g.mu.Unlock()
-	var tried, causes []string
-	for len(queue) > 0 {
-		address := queue[0]
-		if queue = queue[1:]; slices.Contains(tried, address) {
-			continue
-		}
-		var answerer peer.Peer
-		var conn *grpc.ClientConn
-		if conn, err = g.conn(address); err == nil {
-			err = try(conn, grpc.Peer(&answerer))
-		}
-		if status.Code(err) != codes.Unavailable {
-			g.prefer(address)
-			return true, err
-		}
-		hint, standby := socket.LeaderIn(err)
-		_, secure := answerer.AuthInfo.(credentials.TLSInfo)
-		if standby && (slices.Contains(g.given, hint) || socket.MayFollow(address, hint, secure)) {
-			queue = slices.Insert(queue, 0, hint)
-		}
-		heard = heard || standby || answerer.Addr != nil
-		cause := socket.Cause(err)
-		if !strings.HasPrefix(cause, "dial ") { // which names the address itself
-			cause = address + ": " + cause
-		}
-		tried, causes = append(tried, address), append(causes, cause)
-	}
-	if len(tried) > 1 {
-		err = status.Error(codes.Unavailable, strings.Join(causes, "; "))
-	}
-	return heard, err
 }
 
 func (g *group) prefer(address string) {

@@ -31,6 +31,8 @@ const (
 const (
 	// leaderKey lives as long as the leader's lease.
 	leaderKey = "leader"
+	// Each standby has a key under standbyPrefix, which lives as long as its lease.
+	standbyPrefix = "standby/"
 	// serialKey numbers the leader's latest transaction.
 	serialKey = "serial"
 
