@@ -26,6 +26,7 @@ func (c *Core) steer() {
 		c.plan()
 		goal := c.goal()
 		r.stale, r.urgent, r.blocked = false, false, nil
+		r.issued.Returning = r.issued.Returning && len(r.awaited)+len(r.stages) > 0
 		r.stages = guard.Stages(c.routes, r.issued, goal)
 		table := r.stages[len(r.stages)-1].Table
 		for _, i := range c.incidents.open {

@@ -221,3 +221,32 @@ func TestPredictionIsBoundedAndItsDigestIsNot(t *testing.T) {
 		t.Error("the digest must follow the changes that are left out, and nothing else")
 	}
 }
+
+// Whatever dies, a next hop with a way that still delivers is not taken away before
+// the links that come back have been given their traffic.
+func TestOnlyDeadWaysGoBeforeCapacityIsGivenBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cables := fabrictest.Clos(1, 3, 2, 0, 2)
+		g := fabrictest.Graph(cables, len(cables))
+		routes := steer.Compute(g)
+		old := admitted(t, g, routes)
+		if len(old) == 0 {
+			return
+		}
+		next, died := maps.Clone(old), fabric.LinkID(rapid.IntRange(0, len(g.Ports)-1).Draw(t, "died"))
+		back := rapid.SampledFrom(slices.Sorted(maps.Keys(old))).Draw(t, "back")
+		next[died] = steer.Dead
+		delete(next, back)
+		from, goal := routes.Weigh(old), routes.Weigh(next)
+		alive := routes.Weigh(steer.Avoid{died: next[died]})
+		stages := guard.Stages(routes, guard.Stage{Table: from, Avoid: old}, next)
+		for link := range fabric.LinkID(len(g.Ports)) {
+			for leaf := range routes.Leaves() {
+				uses := func(table steer.Table) bool { return table[g.From(link)][leaf].Uses(link) }
+				if stages[0].Urgent && routes.CarriesTo(from, link, leaf) && uses(alive) && !uses(stages[0].Table) || uses(goal) != uses(stages[len(stages)-1].Table) {
+					t.Fatalf("%s is taken too soon, or ends wrongly", g.Name(link))
+				}
+			}
+		}
+	})
+}

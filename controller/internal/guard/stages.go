@@ -18,6 +18,9 @@ type Stage struct {
 	// Urgent stages only take dead links out of use, and need not wait for the
 	// writes before them.
 	Urgent bool
+	// Returning stages are part of giving links back. Whoever plans again from one clears
+	// it if the switches have answered them all.
+	Returning bool
 }
 
 // Stages returns the way from one stage to the table that avoids the given
@@ -29,11 +32,15 @@ func Stages(routes *steer.Routes, from Stage, avoid steer.Avoid) []Stage {
 	kept := undrained(from.Avoid, avoid)
 	roomiest := routes.Weigh(kept)
 	stages := []Stage{{Table: roomiest, Avoid: kept}}
+	returning := from.Returning || gives(from.Avoid, kept)
 	if from.Table != nil {
-		stages = transition(routes, from.Table, Stage{Table: roomiest, Avoid: kept, Urgent: true})
+		if returning {
+			roomiest = lenient(routes, from, kept, roomiest)
+		}
+		stages = transition(routes, from.Table, Stage{Table: roomiest, Avoid: kept, Urgent: true, Returning: returning})
 	}
 	var drains []Stage
-	if len(kept) < len(avoid) {
+	if len(kept) < len(avoid) || returning {
 		drains = transition(routes, roomiest, Stage{Table: routes.Weigh(avoid), Avoid: avoid})
 	}
 	switch {
@@ -43,7 +50,7 @@ func Stages(routes *steer.Routes, from Stage, avoid steer.Avoid) []Stage {
 		stages[len(stages)-1].Avoid = avoid
 		return stages
 	default:
-		return []Stage{{Table: roomiest, Avoid: avoid}}
+		return []Stage{{Table: roomiest, Avoid: avoid, Returning: returning}}
 	}
 }
 
@@ -54,6 +61,53 @@ func undrained(old, next steer.Avoid) steer.Avoid {
 		return condition != steer.Dead && old[link] == steer.Healthy
 	})
 	return kept
+}
+
+// gives reports whether some link comes back into use.
+func gives(old, next steer.Avoid) bool {
+	for link := range old {
+		if next[link] == steer.Healthy {
+			return true
+		}
+	}
+	return false
+}
+
+// lenient keeps in a table the next hops that are in use and do not lead only to dead links,
+// until capacity has been given back. A drained link behind one may be carrying traffic still,
+// if its switch has failed a write.
+func lenient(routes *steer.Routes, from Stage, avoid steer.Avoid, table steer.Table) steer.Table {
+	dead := maps.Clone(avoid)
+	maps.DeleteFunc(dead, func(_ fabric.LinkID, condition steer.Condition) bool { return condition != steer.Dead })
+	alive, wide := routes.Weigh(dead), slices.Clone(table)
+	for node := range fabric.NodeID(len(table)) {
+		if from.Table.Row(node).Equal(table[node]) {
+			continue
+		}
+		wide[node] = slices.Clone(table[node])
+		for leaf := range routes.Leaves() {
+			wide[node][leaf] = widen(table[node][leaf], func(link fabric.LinkID) bool {
+				return alive[node][leaf].Uses(link) && routes.CarriesTo(from.Table, link, leaf)
+			})
+		}
+	}
+	return wide
+}
+
+func widen(hops *steer.Hops, also func(fabric.LinkID) bool) *steer.Hops {
+	if hops == nil || hops.Weights == nil {
+		return hops
+	}
+	wide := &steer.Hops{Links: hops.Links, Weights: slices.Clone(hops.Weights)}
+	for i, link := range hops.Links {
+		if wide.Weights[i] == 0 && also(link) {
+			wide.Weights[i] = 1
+		}
+	}
+	if !slices.Contains(wide.Weights, 0) {
+		wide.Weights = nil
+	}
+	return wide
 }
 
 // Affords reports whether a stage keeps the floor even if some switches, which have
@@ -116,7 +170,7 @@ func transition(routes *steer.Routes, from steer.Table, goal Stage) []Stage {
 			}
 			table[c.node][c.leaf] = goal.Table[c.node].At(c.leaf)
 		}
-		stages = append(stages, Stage{Table: table, Avoid: goal.Avoid, Urgent: goal.Urgent && ring == narrowing})
+		stages = append(stages, Stage{Table: table, Avoid: goal.Avoid, Urgent: goal.Urgent && ring == narrowing, Returning: goal.Returning})
 		from = table
 	}
 	return stages

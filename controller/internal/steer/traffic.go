@@ -26,7 +26,12 @@ func (r *Routes) Spread(leaf fabric.LeafID, offered []float64, crossed func(fabr
 
 // Carries reports whether a table leads some leaf's traffic onto a link.
 func (r *Routes) Carries(table Table, link fabric.LinkID) bool {
-	return r.anyLeaf(func(leaf fabric.LeafID) bool { return r.fed(table, nil, link, leaf) })
+	return r.anyLeaf(func(leaf fabric.LeafID) bool { return r.CarriesTo(table, link, leaf) })
+}
+
+// CarriesTo is Carries for the traffic to one leaf.
+func (r *Routes) CarriesTo(table Table, link fabric.LinkID, leaf fabric.LeafID) bool {
+	return r.fed(table, nil, link, leaf)
 }
 
 // Relies reports whether some of that traffic meets no dead link on its whole way.

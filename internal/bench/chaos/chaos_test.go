@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -46,7 +47,16 @@ func tellOf(t *testing.T, floor models.Share, story func(*run) error) (counts Co
 }
 
 func TestALowerFloorIsCaught(t *testing.T) {
-	counts := tellOf(t, 0.1, func(r *run) error { return errors.Join(newStorm(r).besiege(), r.pass(8*time.Second)) })
+	counts := tellOf(t, 0.1, func(r *run) error {
+		return errors.Join(newStorm(r).besiege(), r.await("it has gone too far", func(context.Context) error {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.result.Counts[violations] == 0 {
+				return errors.New("there is no violation")
+			}
+			return nil
+		}))
+	})
 	if counts[violations] == 0 {
 		t.Errorf("no violation in %v", counts)
 	}
