@@ -188,6 +188,7 @@ func TestDeadLinksAreAvoidedBelowTheFloor(t *testing.T) {
 			links = append(links, s.inject("leaf1", fmt.Sprint("spine", i+1), fault))
 			s.named(links[i])
 		}
+		time.Sleep(time.Second) // to be sure of a black hole takes more probes than to name it
 		s.wantCarried(links...)
 		s.wantText(s.named(s.inject("leaf1", "spine4", lab.Fault{Down: true})).GetAction(), "cannot be fully steered around")
 		s.must(s.Clear())

@@ -76,7 +76,12 @@ func TestLanesCoverAndSeparateEveryLink(t *testing.T) {
 			tell(t, spec, func(s *story) {
 				s.serveUntilSteady()
 				time.Sleep(3 * time.Second)
+				// Rotation can take a lane away, which the next look at the cover makes good.
 				c := s.coverage()
+				if c.GetSeparatedLinks() != c.GetLinks() {
+					time.Sleep(1500 * time.Millisecond)
+					c = s.coverage()
+				}
 				if c.GetSeparatedLinks() != c.GetLinks() || int(c.GetPinnedLanes()) > len(s.Fabric.Trunks()) || c.GetSteady().GetUsed() > 100.001 {
 					s.Errorf("%v", c)
 				}

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -47,15 +46,11 @@ func tellOf(t *testing.T, floor models.Share, story func(*run) error) (counts Co
 }
 
 func TestALowerFloorIsCaught(t *testing.T) {
-	counts := tellOf(t, 0.1, func(r *run) error {
-		return errors.Join(newStorm(r).besiege(), r.await("it has gone too far", func(context.Context) error {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if r.result.Counts[violations] == 0 {
-				return errors.New("there is no violation")
-			}
-			return nil
-		}))
+	counts := tellOf(t, 0.1, func(r *run) (err error) {
+		for _, link := range newStorm(r).tooMany(true) {
+			err = errors.Join(err, r.inject(link, lab.Fault{Loss: 0.3}), r.pass(6*time.Second))
+		}
+		return err
 	})
 	if counts[violations] == 0 {
 		t.Errorf("no violation in %v", counts)

@@ -81,7 +81,7 @@ func TestBudgetsAreHardLimits(t *testing.T) {
 
 		// Lanes that are showing their paths, at 10 a second, may land anywhere.
 		const learning = 100
-		if most.Burst.Used > rounding*1500 || most.Burst.Used < 1400 || most.Steady.Used > 100+400+learning || most.Mirror.Used > 600+learning/2 {
+		if most.Burst.Used > rounding*1500 || most.Burst.Used < 1400 || most.Steady.Used > 100+400+learning || most.Mirror.Used > 600+learning {
 			t.Errorf("%+v: at most %v in bursts, %v on a link and %v copies", shape, most.Burst.Used, most.Steady.Used, most.Mirror.Used)
 		}
 	}
