@@ -188,7 +188,8 @@ func TestDeadLinksAreAvoidedBelowTheFloor(t *testing.T) {
 			links = append(links, s.inject("leaf1", fmt.Sprint("spine", i+1), fault))
 			s.named(links[i])
 		}
-		time.Sleep(time.Second) // to be sure of a black hole takes more probes than to name it
+		// It takes more probes to be sure of a black hole than to name it.
+		s.until("the black hole is drained", func() bool { return s.named(links[2]).GetDrained() })
 		s.wantCarried(links...)
 		s.wantText(s.named(s.inject("leaf1", "spine4", lab.Fault{Down: true})).GetAction(), "cannot be fully steered around")
 		s.must(s.Clear())
