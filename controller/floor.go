@@ -56,10 +56,7 @@ func (c *Core) admit(wanted []fabric.LinkID) map[fabric.LinkID]guard.Refusal {
 		}
 	}
 	maps.DeleteFunc(lost, func(link fabric.LinkID, _ steer.Condition) bool { _, back := refusals[link]; return back })
-	unsettled := maps.Clone(lost)
-	maps.DeleteFunc(unsettled, func(link fabric.LinkID, condition steer.Condition) bool {
-		return condition == steer.Held && (!l.wishes[link].settled || c.rollout.issued.Avoid[link] == steer.Healthy)
-	})
+	unsettled := c.withoutUnsettled(lost)
 	for _, view := range []steer.Avoid{marked(lost, l.doubted, steer.Dead), unsettled, marked(unsettled, l.doubted, steer.Dead)} {
 		if maps.Equal(view, lost) {
 			continue
@@ -74,6 +71,15 @@ func (c *Core) admit(wanted []fabric.LinkID) map[fabric.LinkID]guard.Refusal {
 		}
 	}
 	return refusals
+}
+
+// withoutUnsettled leaves out the held links that may be carrying traffic.
+func (c *Core) withoutUnsettled(avoid steer.Avoid) steer.Avoid {
+	avoid = maps.Clone(avoid)
+	maps.DeleteFunc(avoid, func(link fabric.LinkID, condition steer.Condition) bool {
+		return condition == steer.Held && (!c.ledger.wishes[link].settled || c.rollout.issued.Avoid[link] == steer.Healthy)
+	})
+	return avoid
 }
 
 // goal is what the switches should avoid now. Unless its hold was forced, a held link

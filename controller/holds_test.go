@@ -308,3 +308,23 @@ func TestHoldYieldsToTheFloorUntilItIsSaidToBeDrained(t *testing.T) {
 	feeder := s.lose("leaf3", "spine2", 0.05)
 	s.wantText(s.incidentOn(feeder).Action, "kept in service")
 }
+
+func TestReleaseOfAHoldThatIsInUseDrainsNothingBelowTheFloor(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	hold := s.do(drain(node("spine1"))).Holds[0]
+	s.untilHold(hold.ID, models.HoldDrained)
+	for _, spine := range []string{"spine2", "spine3", "spine4"} {
+		s.Plug(s.link(spine, "leaf2"), false)
+	}
+	s.untilHold(hold.ID, models.HoldInUse)
+	s.Plug(s.link("spine2", "leaf2"), true)
+	lossy := s.lose("spine1", "leaf2", 0.05)
+	s.incidentOn(lossy)
+	s.pass(5 * time.Second)
+	s.want(s.carries(lossy), "the floor needs the held link")
+	s.do(models.Order{Verb: models.VerbUndrain, ID: hold.ID})
+	for range 100 {
+		s.Step()
+		s.want(s.carries(lossy), "it still does")
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -19,7 +20,10 @@ func (c *Core) plan() {
 	c.gatherWishes()
 	c.routeAroundPorts()
 	c.enforceHolds()
-	c.makeRoom()
+	c.makeRoom(l.avoid)
+	if unsettled := c.withoutUnsettled(l.avoid); len(unsettled) < len(l.avoid) {
+		c.makeRoom(unsettled) // a drained link may lie on a held way that a leaf is living on
+	}
 	c.handOver()
 	for {
 		l.offers, l.refusals, l.due = map[uint64]change{}, map[fabric.LinkID]guard.Refusal{}, time.Time{}
@@ -69,8 +73,8 @@ func (c *Core) enforceHolds() {
 
 // makeRoom gives back the least lossy links, when others have been taken for dead and
 // the floor needs them. That is part of routing around the dead, and waits for nothing.
-func (c *Core) makeRoom() {
-	refusals := c.overdrawn(c.ledger.avoid, nil)
+func (c *Core) makeRoom(avoid steer.Avoid) {
+	refusals := c.overdrawn(avoid, nil)
 	if links := slices.Sorted(maps.Keys(refusals)); len(links) > 0 {
 		reason := "the floor needs it back: " + c.shortfall(refusals[links[0]])
 		c.enact(c.draft(models.Plan{Kind: models.PlanRestore, Reason: reason, Loss: c.ledger.wishes[links[0]].loss}, nil, links), models.Weft)
