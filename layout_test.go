@@ -36,7 +36,7 @@ func under(path string, folders ...string) bool {
 }
 
 func TestImports(t *testing.T) {
-	leaves := []string{"internal/frame", "internal/names", "internal/oc", "internal/probe", "internal/socket", "internal/transport"}
+	leaves := []string{"internal/frame", "internal/mesh", "internal/names", "internal/nics", "internal/oc", "internal/probe", "internal/socket", "internal/transport"}
 	allowed := map[string][]string{
 		"models":       nil,
 		"controller":   {"models", "internal/names", "internal/probe"},
@@ -54,6 +54,8 @@ func TestImports(t *testing.T) {
 		allowed[leaf] = []string{"models"}
 	}
 	allowed["internal/transport"] = []string{"models", "internal/probe"}
+	allowed["internal/nics"] = []string{"models", "internal/names", "internal/transport"}
+	allowed["internal/mesh"] = []string{"models", "internal/names"}
 	eachFile(t, func(path string, file *ast.File) {
 		for folder, others := range allowed {
 			for _, spec := range file.Imports {

@@ -184,6 +184,9 @@ func (c *Core) Weights(filter WeightsFilter) []models.Weights {
 	return all
 }
 
+// NICs returns what the agents say of the NICs of a host, or of all if host is empty.
+func (c *Core) NICs(host string) []models.NICStatus { return nil }
+
 // Status returns the state of the dealings with switches and agents.
 func (c *Core) Status() models.Status {
 	status := models.Status{

@@ -53,7 +53,14 @@ func (h fakeHost) Open(_ string, local netip.AddrPort) (transport.Endpoint, erro
 	return fakeEndpoint{h.medium, local.Addr()}, nil
 }
 
-func (e fakeEndpoint) Send(d transport.Datagram) error {
+func (fakeHost) OpenRoCE(string, netip.Addr) (transport.Endpoint, error) {
+	return nil, transport.ErrNoRDMA
+}
+func (fakeHost) Examine([]models.NIC) models.Health                 { return models.Health{} }
+func (fakeEndpoint) Traits() transport.Traits                       { return transport.Traits{HopLimit: transport.HopLimit} }
+func (e fakeEndpoint) Send(d transport.Datagram) (time.Time, error) { return time.Time{}, e.send(d) }
+
+func (e fakeEndpoint) send(d transport.Datagram) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	exceeds := func(mtu int) bool { return mtu > 0 && len(d.Payload) > transport.PayloadBytes(mtu, e.local) }

@@ -42,12 +42,27 @@ const (
 	KindDeadHost IncidentKind = "dead-host"
 	// KindStalledAgent is an agent that has stopped reporting, on a host whose NICs are up.
 	KindStalledAgent IncidentKind = "stalled-agent"
+	// KindNICFlap is a NIC whose host keeps seeing it go down and come up.
+	KindNICFlap IncidentKind = "nic-flap"
+	// KindGID is an RDMA NIC that has no RoCEv2 GID for an address of its own.
+	KindGID IncidentKind = "gid"
+	// KindNICMTU is a NIC whose RDMA MTU is below that of its peers.
+	KindNICMTU IncidentKind = "nic-mtu"
+	// KindPCIe is a NIC whose PCIe link is slower or narrower than it could be.
+	KindPCIe IncidentKind = "pcie"
+	// KindSlowHost is a host that keeps holding its agent up, or is slow to send.
+	KindSlowHost IncidentKind = "slow-host"
 	// KindMiscabled is cabling that differs from what the config intends.
 	KindMiscabled IncidentKind = "miscabled"
 	// KindUnresolved is a loss that the evidence cannot yet pin on one of its
 	// candidates. It takes another kind once it can.
 	KindUnresolved IncidentKind = "unresolved"
 )
+
+// OfHost reports whether it is a kind that a host finds in itself, as an Ailment.
+func (k IncidentKind) OfHost() bool {
+	return k == KindNICFlap || k == KindGID || k == KindNICMTU || k == KindPCIe || k == KindSlowHost
+}
 
 // A Place is a link or a node, or what either does with one prefix.
 type Place struct {
@@ -188,6 +203,8 @@ const (
 	NewsHoldAlert NewsKind = "hold-alert"
 	NewsFreeze    NewsKind = "freeze"
 	NewsWindow    NewsKind = "window"
+	// NewsProbing is the stop of all probing, or its start.
+	NewsProbing NewsKind = "probing"
 	// NewsController is about the controller itself: its config, store or leadership.
 	NewsController NewsKind = "controller"
 )

@@ -44,6 +44,7 @@ type Steering struct {
 	// those that some switch may be avoiding.
 	Written, Lingering []Link
 	Freeze             Freeze
+	Pause              Pause
 	// The last ids that were given out.
 	LastPlan, LastHold, LastWindow, LastReceipt uint64
 }

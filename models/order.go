@@ -20,6 +20,9 @@ const (
 
 	VerbFreeze   Verb = "freeze"
 	VerbUnfreeze Verb = "unfreeze"
+	// VerbStopProbing ends every lane, until VerbStartProbing.
+	VerbStopProbing  Verb = "stop-probing"
+	VerbStartProbing Verb = "start-probing"
 	// VerbAcknowledge takes on the incident with an ID, and may set its Ticket.
 	VerbAcknowledge Verb = "acknowledge"
 	// VerbOpenWindow: Targets, Owner, From, Until or For. VerbCloseWindow: ID.
@@ -35,7 +38,7 @@ type Order struct {
 	// RequestID may be empty. An order that repeats the actor's id within a day is
 	// answered, and not carried out again.
 	RequestID string
-	// Reason is required to drain, to freeze and to open a window.
+	// Reason is required to drain, to freeze, to stop probing and to open a window.
 	Reason string
 
 	ID uint64
@@ -59,6 +62,7 @@ type Outcome struct {
 	Incident *Incident
 	Window   *Window
 	Freeze   Freeze
+	Pause    Pause
 	// CutOff lists the NICs that have no other way to some or all of the rest.
 	CutOff []Port
 	// Risk says why a drain needs to be forced, and is empty if it does not.

@@ -20,7 +20,13 @@ type Lane struct {
 	// Large is the size of every fourth probe, as an IP packet in bytes. With
 	// zero, all are small.
 	Large uint16
+	// RoCE probes go from queue pair to queue pair. The NIC then chooses the ports on the
+	// wire, and those of the Flow only tell the lane from others.
+	RoCE bool
 }
+
+// PortRoCE is the UDP port that RoCEv2 goes to.
+const PortRoCE = 4791
 
 // ProbeSettings hold for all the probes of a fabric.
 type ProbeSettings struct {
@@ -46,8 +52,12 @@ type ProbePlan struct {
 // lanes, whatever it had before.
 type Registration struct {
 	Host Host
-	// Transport says what carries the agent's probes, such as "udp".
+	// Transport says what carries the agent's probes, such as "udp" or "verbs".
 	Transport string
+	// RoCE names the NICs that can probe with it. All can with UDP.
+	RoCE []string
+	// Fallback says why others cannot, on a host that has RDMA NICs.
+	Fallback string
 }
 
 // A Departure says that an agent's stream has ended, which proves nothing about
@@ -64,6 +74,14 @@ type Report struct {
 	// Since the last report: datagrams that were not probes, probes that arrived
 	// without crossing a switch, and probes that the host failed to send.
 	Malformed, Bypassed, Unsent uint64
+	// Remarked counts the probes that arrived in another traffic class, the last of them
+	// with the DSCP in Class.
+	Remarked uint64
+	Class    uint8
+	// Refused counts the lanes that the host would not send, for where they lead.
+	Refused uint64
+	// Health comes every few seconds, and is otherwise nil.
+	Health *Health
 }
 
 // A Tally settles the next probes of a lane. Probes whose fate the host cannot
@@ -77,8 +95,8 @@ type Tally struct {
 	// Late holds the sequence numbers of probes that an earlier tally called
 	// lost, and that have now arrived.
 	Late []uint64
-	// Delay is the mean one-way delay of the arrivals, or zero where sender and
-	// receiver share no clock.
+	// Delay is the mean one-way delay of the arrivals. It is zero where sender and
+	// receiver share no clock, or where it cannot be told from time in the host.
 	Delay time.Duration
 }
 

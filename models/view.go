@@ -72,6 +72,7 @@ type NextHop struct {
 type Status struct {
 	Mode   Mode
 	Freeze Freeze
+	Pause  Pause
 	// Pending counts the plans that wait, and Holds those that are not released.
 	Pending, Holds int
 	// Discovering is set until the controller knows enough to write to switches.
@@ -110,5 +111,7 @@ type AgentStatus struct {
 	// port is known.
 	NICs, Placed int
 	// Totals of the like-named fields of Report since the controller started.
-	Malformed, Bypassed, Unsent uint64
+	Malformed, Bypassed, Unsent, Remarked, Refused uint64
+	// Fallback says why it probes with UDP on a host that has RDMA NICs.
+	Fallback string
 }

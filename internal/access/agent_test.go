@@ -18,7 +18,10 @@ type deaf struct{}
 
 func (deaf) Name() string                                            { return "deaf" }
 func (deaf) Open(string, netip.AddrPort) (transport.Endpoint, error) { return deaf{}, nil }
-func (deaf) Send(transport.Datagram) error                           { return nil }
+func (deaf) OpenRoCE(string, netip.Addr) (transport.Endpoint, error) { return nil, transport.ErrNoRDMA }
+func (deaf) Examine([]models.NIC) models.Health                      { return models.Health{} }
+func (deaf) Traits() transport.Traits                                { return transport.Traits{HopLimit: transport.HopLimit} }
+func (deaf) Send(transport.Datagram) (time.Time, error)              { return time.Time{}, nil }
 func (deaf) Poll(func(transport.Arrival)) (bool, error)              { return false, nil }
 func (deaf) Close() error                                            { return nil }
 

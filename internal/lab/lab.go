@@ -40,6 +40,8 @@ type Options struct {
 	// Agent is the path of weft-agent for BMv2, if it is not to be searched for.
 	Agent    string
 	NoAgents bool
+	// RoCE names the emulated hosts whose NICs have RDMA.
+	RoCE []string
 	// Intended puts the cabling into the config, as it was drawn.
 	Intended bool
 }

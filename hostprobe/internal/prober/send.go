@@ -56,5 +56,6 @@ func (p *Prober) emit(l *lane, payloadBytes int) error {
 		dscp |= p.config.Settings.MirrorMask
 	}
 	p.buffer = probe.Probe{Lane: l.ID, Seq: l.sent, Sent: time.Now(), Synced: p.config.Synced}.Fill(p.buffer[:0], payloadBytes)
-	return l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, DSCP: dscp, Payload: p.buffer})
+	_, err := l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, DSCP: dscp, Payload: p.buffer})
+	return err
 }

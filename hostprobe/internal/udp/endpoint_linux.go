@@ -28,13 +28,13 @@ const (
 
 // family holds the socket options whose names differ between IPv4 and IPv6.
 type family struct {
-	domain, level                           int
-	class, hops, wantHops, receivedHopsType int
+	domain, level                                      int
+	class, hops, wantClass, wantHops, receivedHopsType int
 }
 
 var (
-	ipv4 = family{unix.AF_INET, unix.IPPROTO_IP, unix.IP_TOS, unix.IP_TTL, unix.IP_RECVTTL, unix.IP_TTL}
-	ipv6 = family{unix.AF_INET6, unix.IPPROTO_IPV6, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_HOPLIMIT}
+	ipv4 = family{unix.AF_INET, unix.IPPROTO_IP, unix.IP_TOS, unix.IP_TTL, unix.IP_RECVTOS, unix.IP_RECVTTL, unix.IP_TTL}
+	ipv6 = family{unix.AF_INET6, unix.IPPROTO_IPV6, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_RECVTCLASS, unix.IPV6_RECVHOPLIMIT, unix.IPV6_HOPLIMIT}
 )
 
 // The sockets are raw descriptors because nothing ever waits on them: the
@@ -66,6 +66,7 @@ func (Transport) Open(nic string, local netip.AddrPort) (transport.Endpoint, err
 		return errors.Join(
 			e.acceptUnchecked(fd),
 			unix.SetsockoptInt(fd, e.level, e.wantHops, 1),
+			unix.SetsockoptInt(fd, e.level, e.wantClass, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS_NEW, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBufferBytes))
 	})
@@ -119,7 +120,11 @@ func sockaddr(address netip.AddrPort) unix.Sockaddr {
 	return &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
 }
 
-func (e *endpoint) Send(d transport.Datagram) error {
+func (*endpoint) Traits() transport.Traits { return transport.Traits{HopLimit: transport.HopLimit} }
+
+func (e *endpoint) Send(d transport.Datagram) (time.Time, error) { return time.Time{}, e.send(d) }
+
+func (e *endpoint) send(d transport.Datagram) error {
 	s, err := e.sender(d.SourcePort)
 	if err != nil {
 		return err
@@ -154,10 +159,10 @@ func (e *endpoint) sender(port uint16) (*sender, error) {
 
 func (e *endpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
 	for count := range maxPoll {
-		n, controlBytes, _, _, err := unix.Recvmsg(e.receiver, e.payload[:], e.control[:], 0)
+		n, controlBytes, _, from, err := unix.Recvmsg(e.receiver, e.payload[:], e.control[:], 0)
 		switch {
 		case err == nil:
-			deliver(e.arrival(e.payload[:n], e.control[:controlBytes]))
+			deliver(e.arrival(from, e.payload[:n], e.control[:controlBytes]))
 		case errors.Is(err, unix.EAGAIN):
 			return count > 0 && e.dropped(), nil
 		case !errors.Is(err, unix.EINTR):
@@ -167,8 +172,14 @@ func (e *endpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
 	return true, nil
 }
 
-func (e *endpoint) arrival(payload, control []byte) transport.Arrival {
+func (e *endpoint) arrival(from unix.Sockaddr, payload, control []byte) transport.Arrival {
 	arrival := transport.Arrival{Payload: payload, HopLimit: transport.HopLimit}
+	switch from := from.(type) {
+	case *unix.SockaddrInet4:
+		arrival.From = netip.AddrFrom4(from.Addr)
+	case *unix.SockaddrInet6:
+		arrival.From = netip.AddrFrom16(from.Addr)
+	}
 	for len(control) >= unix.SizeofCmsghdr {
 		header, data, rest, err := unix.ParseOneSocketControlMessage(control)
 		if err != nil {
@@ -179,6 +190,10 @@ func (e *endpoint) arrival(payload, control []byte) transport.Arrival {
 			arrival.At = time.Unix(int64(binary.NativeEndian.Uint64(data)), int64(binary.NativeEndian.Uint64(data[8:])))
 		case int(header.Level) == e.level && int(header.Type) == e.receivedHopsType && len(data) >= 4:
 			arrival.HopLimit = uint8(binary.NativeEndian.Uint32(data))
+		case int(header.Level) == e.level && int(header.Type) == e.class && len(data) == 1: // IPv4 gives a byte
+			arrival.DSCP = data[0] >> 2
+		case int(header.Level) == e.level && int(header.Type) == e.class && len(data) >= 4:
+			arrival.DSCP = uint8(binary.NativeEndian.Uint32(data)) >> 2
 		}
 		control = rest
 	}

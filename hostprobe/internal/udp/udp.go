@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/weft-sdn/weft/internal/transport"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -21,6 +22,14 @@ type Transport struct {
 
 // Name returns "udp".
 func (Transport) Name() string { return "udp" }
+
+// OpenRoCE fails.
+func (Transport) OpenRoCE(string, netip.Addr) (transport.Endpoint, error) {
+	return nil, transport.ErrNoRDMA
+}
+
+// Examine finds nothing.
+func (Transport) Examine([]models.NIC) models.Health { return models.Health{} }
 
 // NICs returns the matching Ethernet interfaces that have a routable address.
 func (t Transport) NICs() ([]models.NIC, error) {

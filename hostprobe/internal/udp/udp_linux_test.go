@@ -42,16 +42,17 @@ func poll(t *testing.T, e *endpoint) (arrivals []transport.Arrival, overflowed b
 	return arrivals, overflowed
 }
 
-func TestArrivalCarriesItsTimeAndHopLimit(t *testing.T) {
+func TestArrivalCarriesItsTimeAndHeader(t *testing.T) {
 	for _, address := range []string{"127.0.0.1", "::1"} {
 		t.Run(address, func(t *testing.T) {
 			e, datagram := openLoopback(t, address)
 			before := time.Now()
-			if err := e.Send(datagram); err != nil {
+			if err := e.send(datagram); err != nil {
 				t.Fatal(err)
 			}
 			got, overflowed := poll(t, e)
-			if len(got) != 1 || overflowed || string(got[0].Payload) != "probe" || got[0].HopLimit != transport.HopLimit || got[0].At.Before(before) {
+			if len(got) != 1 || overflowed || string(got[0].Payload) != "probe" || got[0].HopLimit != transport.HopLimit || got[0].At.Before(before) ||
+				got[0].DSCP != datagram.DSCP || got[0].From != e.local {
 				t.Errorf("got %+v, overflowed: %v", got, overflowed)
 			}
 		})
@@ -64,14 +65,14 @@ func TestLargestDatagramArrivesWholeAndALargerOneIsRefused(t *testing.T) {
 		t.Run(address, func(t *testing.T) {
 			e, datagram := openLoopback(t, address)
 			datagram.Payload = make([]byte, transport.PayloadBytes(largest, e.local))
-			if err := e.Send(datagram); err != nil {
+			if err := e.send(datagram); err != nil {
 				t.Fatal(err)
 			}
 			if got, _ := poll(t, e); len(got) != 1 || len(got[0].Payload) != len(datagram.Payload) {
 				t.Errorf("%d datagrams arrived, or one cut short", len(got))
 			}
 			datagram.Payload = append(datagram.Payload, 0)
-			if err := e.Send(datagram); !errors.Is(err, unix.EMSGSIZE) {
+			if err := e.send(datagram); !errors.Is(err, unix.EMSGSIZE) {
 				t.Errorf("a byte more gave %v", err)
 			}
 		})
@@ -85,7 +86,7 @@ func TestOverflowIsNoticedOnce(t *testing.T) {
 	}
 	for _, count := range []int{200, 1} {
 		for range count {
-			if err := e.Send(datagram); err != nil {
+			if err := e.send(datagram); err != nil {
 				t.Fatal(err)
 			}
 		}

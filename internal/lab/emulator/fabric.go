@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,6 +29,8 @@ type Config struct {
 	// Start calls these once for each switch and host, for what it will listen or dial on.
 	SwitchNetwork, HostNetwork func(name string) socket.Network
 	Seed                       uint64
+	// RoCE names the hosts whose NICs have RDMA.
+	RoCE []string
 	// Log takes what the agents say.
 	Log *slog.Logger
 }
@@ -60,6 +63,7 @@ func Start(ctx context.Context, config Config) (*Fabric, error) {
 	for _, h := range config.Fabric.Hosts {
 		f.hosts[h.Name] = newHost(h, f.ports, config.Observer)
 		f.hosts[h.Name].network = config.HostNetwork(h.Name)
+		f.hosts[h.Name].rdma = slices.Contains(config.RoCE, h.Name)
 	}
 	for _, sw := range config.Fabric.Switches {
 		listener, err := config.SwitchNetwork(sw.Name).Listen(ctx, "127.0.0.1:0")

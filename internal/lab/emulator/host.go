@@ -24,6 +24,7 @@ type host struct {
 	ports   map[string]*port
 	network socket.Network
 	freezer freezer
+	rdma    bool
 
 	mu        sync.Mutex
 	endpoints map[netip.AddrPort]*endpoint
@@ -61,7 +62,7 @@ func (h *host) receive(nic models.NIC, data []byte) {
 	case len(e.arrivals) >= maxArrivals:
 		e.overflowed = true
 	default:
-		e.arrivals = append(e.arrivals, transport.Arrival{Payload: packet.Payload, HopLimit: packet.HopLimit, At: time.Now()})
+		e.arrivals = append(e.arrivals, transport.Arrival{Payload: packet.Payload, From: packet.Flow.Src.Addr(), HopLimit: packet.HopLimit, DSCP: packet.DSCP, At: time.Now()})
 	}
 }
 
@@ -83,6 +84,12 @@ func (h *host) Open(nic string, local netip.AddrPort) (transport.Endpoint, error
 	return h.endpoints[local], nil
 }
 
+func (*host) OpenRoCE(string, netip.Addr) (transport.Endpoint, error) {
+	return nil, transport.ErrNoRDMA
+}
+
+func (*host) Examine([]models.NIC) models.Health { return models.Health{} }
+
 type endpoint struct {
 	host  *host
 	nic   models.NIC
@@ -93,9 +100,11 @@ type endpoint struct {
 	overflowed bool
 }
 
-func (e *endpoint) Send(d transport.Datagram) error {
+func (*endpoint) Traits() transport.Traits { return transport.Traits{HopLimit: transport.HopLimit} }
+
+func (e *endpoint) Send(d transport.Datagram) (time.Time, error) {
 	if len(d.Payload) > transport.PayloadBytes(int(e.nic.MTU), d.To.Addr()) {
-		return syscall.EMSGSIZE
+		return time.Time{}, syscall.EMSGSIZE
 	}
 	data, err := frame.Packet{
 		SrcMAC: e.nic.MAC, DstMAC: blueprint.AnyGateway(), DSCP: d.DSCP, HopLimit: transport.HopLimit, Payload: d.Payload, NoChecksum: true,
@@ -104,7 +113,7 @@ func (e *endpoint) Send(d transport.Datagram) error {
 	if err == nil {
 		e.host.ports[e.nic.Name].send(data)
 	}
-	return err
+	return time.Time{}, err
 }
 
 func (e *endpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
