@@ -1,0 +1,99 @@
+package nics
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"path"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/weft-sdn/weft/models"
+)
+
+// List returns the Ethernet interfaces that have a routable address and match one of
+// the patterns, which are names with the wildcards of a shell. With no patterns it
+// returns those that have a RoCE port. To find none is an error.
+func List(patterns []string) ([]models.NIC, error) {
+	all, err := ethernet()
+	if err != nil {
+		return nil, err
+	}
+	return pick(all, patterns)
+}
+
+func pick(all []models.NIC, patterns []string) ([]models.NIC, error) {
+	nics, err := matching(slices.DeleteFunc(all, func(nic models.NIC) bool { return len(nic.Addresses) == 0 }), patterns)
+	switch {
+	case err != nil || len(nics) > 0:
+		return nics, err
+	case len(patterns) == 0:
+		return nil, errors.New("no interface has both a RoCE port and an address; name the fabric NICs with --interfaces, or compare `rdma link` with `ip -brief address`")
+	}
+	return nil, fmt.Errorf("no Ethernet interface with an address matches %q; compare with `ip -brief address`", patterns)
+}
+
+func matching(all []models.NIC, patterns []string) ([]models.NIC, error) {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return nil, fmt.Errorf("interface pattern %q: %w", pattern, err)
+		}
+	}
+	var c census
+	return slices.DeleteFunc(all, func(nic models.NIC) bool {
+		if len(patterns) == 0 {
+			return !shown(nic) || len(c.ports(stack(nic.Name))) == 0
+		}
+		return !slices.ContainsFunc(patterns, func(pattern string) bool {
+			matched, _ := path.Match(pattern, nic.Name)
+			return matched
+		})
+	}), nil
+}
+
+// shown reports whether sysfs speaks of this NIC. It shows the network namespace in which
+// it was mounted, where the name may be another's.
+func shown(nic models.NIC) bool {
+	return netdevDir(nic.Name).text("address") == net.HardwareAddr(nic.MAC[:]).String()
+}
+
+// ethernet returns every Ethernet interface, with its routable addresses.
+func ethernet() ([]models.NIC, error) {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return nil, fmt.Errorf("listing interfaces: %w", err)
+	}
+	addresses, err := routable()
+	if err != nil {
+		return nil, fmt.Errorf("listing addresses with Linux's netlink: %w", err)
+	}
+	var nics []models.NIC
+	for _, ifc := range interfaces {
+		if len(ifc.HardwareAddr) == len(models.MAC{}) {
+			mtu := uint16(min(max(ifc.MTU, 0), math.MaxUint16))
+			nics = append(nics, models.NIC{Name: ifc.Name, MAC: models.MAC(ifc.HardwareAddr), Addresses: addresses[ifc.Index], MTU: mtu})
+		}
+	}
+	return nics, nil
+}
+
+// routable returns the addresses by interface index. Package net would fetch all of them
+// again for each interface, and a host of containers has hundreds.
+func routable() (map[int][]netip.Prefix, error) {
+	const anyFamily, retries = 0, 3
+	addresses, err := netlink.AddrList(nil, anyFamily)
+	// The kernel spoils a listing during which an address changes.
+	for try := 0; err != nil && try < retries; try++ {
+		addresses, err = netlink.AddrList(nil, anyFamily)
+	}
+	prefixes := map[int][]netip.Prefix{}
+	for _, a := range addresses {
+		if prefix, err := netip.ParsePrefix(a.IPNet.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			prefixes[a.LinkIndex] = append(prefixes[a.LinkIndex], prefix)
+		}
+	}
+	return prefixes, err
+}
