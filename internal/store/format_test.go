@@ -98,6 +98,16 @@ func rememberedWithGuard() Contents {
 	}
 }
 
+// rememberedWithPause is what testdata/format4.db holds.
+func rememberedWithPause() Contents {
+	contents := rememberedWithGuard()
+	m := &contents.Memory
+	at := m.Steering.Freeze.Since
+	m.Steering.Pause = models.Pause{Since: at.Add(time.Minute), By: "ada", Reason: "a quiet fabric for the acceptance run"}
+	m.Incidents = append(m.Incidents, models.Incident{ID: 12, Key: "pcie/gpu1", Kind: models.KindPCIe, Node: "gpu1", Opened: at, Confidence: 1, NextStep: "reseat it"})
+	return contents
+}
+
 func diff(want, got Contents) string {
 	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{}, netip.AddrPort{}))
 }
@@ -131,7 +141,9 @@ func saved(t *testing.T) string {
 
 // The fixtures must open in every later release.
 func TestEveryFormatOpensWhole(t *testing.T) {
-	for name, want := range map[string]Contents{"format1.db": {Memory: rememberedAtFirst()}, "format2.db": {Memory: remembered()}, "format3.db": rememberedWithGuard()} {
+	for name, want := range map[string]Contents{
+		"format1.db": {Memory: rememberedAtFirst()}, "format2.db": {Memory: remembered()}, "format3.db": rememberedWithGuard(), "format4.db": rememberedWithPause(),
+	} {
 		path := filepath.Join(t.TempDir(), "weft.db")
 		data, err := os.ReadFile(filepath.Join("testdata", name))
 		must(t, errors.Join(err, os.WriteFile(path, data, 0o600)))
@@ -233,7 +245,7 @@ func TestEverythingThatExpiresIsForgotten(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	var e encoder
-	contents := rememberedWithGuard()
+	contents := rememberedWithPause()
 	e.memory(contents.Memory)
 	put(&e, numbered(auditPrefix, 1), fromAudit(contents.Audit[0]))
 	put(&e, numbered(newsPrefix, 1), fromNews(contents.News[0]))

@@ -67,6 +67,7 @@ type steeringRecord struct {
 	Written     []linkRecord      `json:"written,omitzero"`
 	Lingering   []linkRecord      `json:"lingering,omitzero"`
 	Freeze      freezeRecord      `json:"freeze,omitzero"`
+	Pause       pauseRecord       `json:"pause,omitzero"`
 	LastPlan    uint64            `json:"last_plan"`
 	LastHold    uint64            `json:"last_hold"`
 	LastWindow  uint64            `json:"last_window"`
@@ -87,10 +88,16 @@ type freezeRecord struct {
 	Silent []string  `json:"silent,omitzero"`
 }
 
+type pauseRecord struct {
+	Since  time.Time `json:"since"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+}
+
 func fromSteering(s models.Steering) steeringRecord {
-	s.Freeze.Since = s.Freeze.Since.UTC()
+	s.Freeze.Since, s.Pause.Since = s.Freeze.Since.UTC(), s.Pause.Since.UTC()
 	return steeringRecord{
-		Written: each(s.Written, fromLink), Lingering: each(s.Lingering, fromLink), Freeze: freezeRecord(s.Freeze),
+		Written: each(s.Written, fromLink), Lingering: each(s.Lingering, fromLink), Freeze: freezeRecord(s.Freeze), Pause: pauseRecord(s.Pause),
 		LastPlan: s.LastPlan, LastHold: s.LastHold, LastWindow: s.LastWindow, LastReceipt: s.LastReceipt,
 		Excluded: each(s.Excluded, func(e models.Exclusion) exclusionRecord {
 			return exclusionRecord{Link: fromLink(e.Link), Plan: e.Plan, Kind: string(e.Kind), Down: e.Down}
@@ -100,7 +107,7 @@ func fromSteering(s models.Steering) steeringRecord {
 
 func (r steeringRecord) model() models.Steering {
 	return models.Steering{
-		Written: each(r.Written, linkRecord.model), Lingering: each(r.Lingering, linkRecord.model), Freeze: models.Freeze(r.Freeze),
+		Written: each(r.Written, linkRecord.model), Lingering: each(r.Lingering, linkRecord.model), Freeze: models.Freeze(r.Freeze), Pause: models.Pause(r.Pause),
 		LastPlan: r.LastPlan, LastHold: r.LastHold, LastWindow: r.LastWindow, LastReceipt: r.LastReceipt,
 		Excluded: each(r.Excluded, func(e exclusionRecord) models.Exclusion {
 			return models.Exclusion{Link: e.Link.model(), Plan: e.Plan, Kind: models.PlanKind(e.Kind), Down: e.Down}

@@ -14,8 +14,9 @@ import (
 // formatVersion is that of the types whose names end in Record. They are apart from
 // the models so that a change to those cannot change the format by accident. A release
 // that changes their meaning raises it, and reads every earlier one. Format 2 adds
-// incidents whose place is no link, and format 3 the guard's state and the logs.
-const formatVersion = 3
+// incidents whose place is no link, format 3 the guard's state and the logs, and format 4
+// the stop of all probing and the incidents that hosts find in themselves.
+const formatVersion = 4
 
 // TermKey holds, in decimal, the latest term in which a controller has led.
 const TermKey = "term"
