@@ -57,6 +57,8 @@ func TestRequestsBecomeOrders(t *testing.T) {
 		failure(api.AcknowledgeIncident(ctx, &weftv1.AcknowledgeIncidentRequest{Key: "key-5", Ticket: "T"})),
 		failure(api.OpenWindow(ctx, &weftv1.OpenWindowRequest{Targets: someTargets, Owner: "o", From: timestamppb.New(noon), Duration: hour})),
 		failure(api.CloseWindow(ctx, &weftv1.CloseWindowRequest{Id: 6})),
+		failure(api.StopProbing(ctx, &weftv1.StopProbingRequest{Reason: "quiet"})),
+		failure(api.StartProbing(ctx, nil)),
 	); err != nil {
 		t.Fatal(err)
 	}
@@ -75,6 +77,7 @@ func TestRequestsBecomeOrders(t *testing.T) {
 		{Verb: models.VerbUndrain, Targets: targets, Owner: "o", DryRun: true}, {Verb: models.VerbUndrain, ID: 4},
 		{Verb: models.VerbFreeze}, {Verb: models.VerbUnfreeze}, {Verb: models.VerbAcknowledge, ID: 5, Ticket: "T"},
 		{Verb: models.VerbOpenWindow, Targets: targets, Owner: "o", From: noon, For: time.Hour}, {Verb: models.VerbCloseWindow, ID: 6},
+		{Verb: models.VerbStopProbing, Reason: "quiet"}, {Verb: models.VerbStartProbing},
 	}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -38,6 +38,17 @@ func (p *page) line(format string, args ...any) {
 
 func (p *page) gap() { p.write("") }
 
+// section prints lines under a title, and nothing if there are none.
+func (p *page) section(title string, lines []string) {
+	if len(lines) > 0 {
+		p.gap()
+		p.line("%s", title)
+	}
+	for _, line := range lines {
+		p.line("  %s", line)
+	}
+}
+
 // table lines up columns, and shows an empty cell as a dash.
 func (p *page) table(rows [][]string) {
 	var text bytes.Buffer

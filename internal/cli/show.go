@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/weft-sdn/weft/internal/names"
@@ -31,6 +32,13 @@ func date(t *timestamppb.Timestamp) string {
 		return ""
 	}
 	return t.AsTime().Local().Format(time.DateTime)
+}
+
+func microseconds(d *durationpb.Duration) string {
+	if d == nil {
+		return ""
+	}
+	return d.AsDuration().Round(time.Microsecond).String()
 }
 
 func idOrNone(id uint64) string { return strings.TrimPrefix(number(id), "0") }
@@ -78,6 +86,10 @@ func (p *page) status(s *weftv1.GetStatusResponse) {
 	case !s.GetConverged() && reached > 0:
 		state = "Writing to switches."
 	}
+	if s.GetPause() != nil {
+		p.pause(s.GetPause())
+		p.gap()
+	}
 	p.line("%s %d lanes, %d with a known path.", state, s.GetLanes(), s.GetLocatedLanes())
 	p.line("Mode %s, with %s and %s.", s.GetMode(), names.Count(s.GetPendingPlans(), "pending plan", "pending plans"), names.Count(s.GetHolds(), "hold", "holds"))
 	if s.GetFreeze() != nil {
@@ -86,14 +98,8 @@ func (p *page) status(s *weftv1.GetStatusResponse) {
 	if s.GetLeader() != "" {
 		p.line("The leader is %s, in term %d.", s.GetLeader(), s.GetTerm())
 	}
-	problems := slices.Concat(p.switchStatus(s.GetSwitches()), p.agentStatus(s.GetAgents()), s.GetProblems())
-	if len(problems) > 0 {
-		p.gap()
-		p.line("Problems:")
-	}
-	for _, problem := range problems {
-		p.line("  %s", problem)
-	}
+	p.fallbacks(s.GetAgents())
+	p.section("Problems:", slices.Concat(p.switchStatus(s.GetSwitches()), p.agentStatus(s.GetAgents()), s.GetProblems()))
 }
 
 func (p *page) switchStatus(switches []*weftv1.SwitchStatus) (problems []string) {
@@ -118,11 +124,15 @@ func (p *page) agentStatus(agents []*weftv1.AgentStatus) (problems []string) {
 	if len(agents) == 0 {
 		return []string{"no agent has attached, so nothing is probed; run weft-agent on the hosts"}
 	}
-	rows := [][]string{{"HOST", "ATTACHED", "TRANSPORT", "NICS PLACED", "MALFORMED", "BYPASSED", "UNSENT"}}
+	rows := [][]string{{"HOST", "ATTACHED", "TRANSPORT", "NICS PLACED", "MALFORMED", "BYPASSED", "UNSENT", "REMARKED", "REFUSED"}}
 	for _, a := range agents {
+		transport := a.GetTransport()
+		if a.GetFallback() != "" {
+			transport = noted(transport, "FALLBACK")
+		}
 		rows = append(rows, []string{
-			a.GetHost(), yesNo(a.GetConnected()), a.GetTransport(), fmt.Sprintf("%d of %d", a.GetPlacedNics(), a.GetNics()),
-			number(a.GetMalformedProbes()), number(a.GetBypassedProbes()), number(a.GetUnsentProbes()),
+			a.GetHost(), yesNo(a.GetConnected()), transport, fmt.Sprintf("%d of %d", a.GetPlacedNics(), a.GetNics()),
+			number(a.GetMalformedProbes()), number(a.GetBypassedProbes()), number(a.GetUnsentProbes()), number(a.GetRemarkedProbes()), number(a.GetRefusedLanes()),
 		})
 		if !a.GetConnected() {
 			problems = append(problems, a.GetHost()+": no agent: "+a.GetCause())
@@ -173,14 +183,10 @@ func (p *page) links(answer *weftv1.ListLinksResponse) {
 	}
 	rows := [][]string{{"FROM", "TO", "STATE", "LANES", "PROBES/S", "PROBES", "LOST", "DELAY", "ERRORS", "DISCARDS"}}
 	for _, l := range answer.GetLinks() {
-		var delay string
-		if l.GetDelay() != nil {
-			delay = l.GetDelay().AsDuration().Round(time.Microsecond).String()
-		}
 		c := l.GetCounters()
 		rows = append(rows, []string{
 			port(l.GetFrom()), port(l.GetTo()), l.GetState(), number(l.GetLanes()), fmt.Sprintf("%.0f", l.GetProbesPerSecond()),
-			number(l.GetProbes()), number(l.GetLost()), delay, number(max(c.GetInErrors(), c.GetInFcsErrors())), number(max(c.GetOutDiscards(), c.GetQueueDrops()) + c.GetInDiscards()),
+			number(l.GetProbes()), number(l.GetLost()), microseconds(l.GetDelay()), number(max(c.GetInErrors(), c.GetInFcsErrors())), number(max(c.GetOutDiscards(), c.GetQueueDrops()) + c.GetInDiscards()),
 		})
 	}
 	p.table(rows)

@@ -17,10 +17,12 @@ func Weft() *cobra.Command {
 	}{
 		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand(), salvageCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
-			statusCommand(), topologyCommand(), linksCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
+			statusCommand(), topologyCommand(), linksCommand(), nicsCommand(), incidentsCommand(), explainCommand(), whyCommand(), coverageCommand(),
 			weightsCommand(), eventsCommand(), auditCommand(),
 		}},
-		{"Decide what it may change:", []*cobra.Command{plansCommand(), approveCommand(), rejectCommand(), rollbackCommand(), freezeCommand(), unfreezeCommand()}},
+		{"Decide what it may change:", []*cobra.Command{
+			plansCommand(), approveCommand(), rejectCommand(), rollbackCommand(), freezeCommand(), unfreezeCommand(), probesCommand(),
+		}},
 		{"Work on the fabric:", []*cobra.Command{drainCommand(), undrainCommand(), holdsCommand(), ackCommand(), maintenanceCommand()}},
 		{"Look after it:", []*cobra.Command{reloadCommand(), backupCommand(), certsCommand()}},
 		{"Use measurements of your own:", []*cobra.Command{locateCommand()}},

@@ -119,7 +119,7 @@ func notice(text string) []models.News {
 
 func level(news models.News) slog.Level {
 	switch news.Kind {
-	case models.NewsIncidentOpened, models.NewsSwitch, models.NewsHoldAlert, models.NewsFreeze, models.NewsController:
+	case models.NewsIncidentOpened, models.NewsSwitch, models.NewsHoldAlert, models.NewsFreeze, models.NewsProbing, models.NewsController:
 		if !news.Silenced {
 			return slog.LevelWarn
 		}

@@ -41,7 +41,7 @@ func (t *tenure) audit() []models.AuditEntry {
 // do takes an order even while the store fails, since it may be the freeze that
 // saves the fabric.
 func (t *tenure) do(ctx context.Context, order models.Order) (models.Outcome, error) {
-	if order.Verb != models.VerbFreeze {
+	if order.Verb != models.VerbFreeze && order.Verb != models.VerbStopProbing {
 		t.awaitDiscovery(ctx)
 	}
 	t.mu.Lock()

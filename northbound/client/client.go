@@ -55,6 +55,11 @@ func (c *Client) Links(ctx context.Context, request *weftv1.ListLinksRequest) ([
 	return list(ctx, c, service.ListLinks, request, (*weftv1.ListLinksResponse).GetLinks)
 }
 
+// NICs returns what the agents say of the NICs that the request selects; nil selects all.
+func (c *Client) NICs(ctx context.Context, request *weftv1.ListNicsRequest) ([]*weftv1.NicStatus, error) {
+	return list(ctx, c, service.ListNics, request, (*weftv1.ListNicsResponse).GetNics)
+}
+
 // Incidents returns the incidents that the request selects; nil selects the open ones.
 func (c *Client) Incidents(ctx context.Context, request *weftv1.ListIncidentsRequest) ([]*weftv1.Incident, error) {
 	return list(ctx, c, service.ListIncidents, request, (*weftv1.ListIncidentsResponse).GetIncidents)

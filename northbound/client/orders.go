@@ -80,6 +80,16 @@ func (c *Client) Unfreeze(ctx context.Context, request *weftv1.UnfreezeRequest) 
 	return order(ctx, c, service.Unfreeze, request)
 }
 
+// StopProbing ends all probing, until StartProbing.
+func (c *Client) StopProbing(ctx context.Context, request *weftv1.StopProbingRequest) (*weftv1.StopProbingResponse, error) {
+	return order(ctx, c, service.StopProbing, request)
+}
+
+// StartProbing has the agents probe again.
+func (c *Client) StartProbing(ctx context.Context, request *weftv1.StartProbingRequest) (*weftv1.StartProbingResponse, error) {
+	return order(ctx, c, service.StartProbing, request)
+}
+
 // AcknowledgeIncident says that somebody has taken an incident on.
 func (c *Client) AcknowledgeIncident(ctx context.Context, request *weftv1.AcknowledgeIncidentRequest) (*weftv1.AcknowledgeIncidentResponse, error) {
 	return order(ctx, c, service.AcknowledgeIncident, request)

@@ -188,8 +188,10 @@ type GetStatusResponse struct {
 	// The holds that have not been released.
 	Holds uint32 `protobuf:"varint,11,opt,name=holds,proto3" json:"holds,omitempty"`
 	// This controller's name and term, where etcd has elected it.
-	Leader        string `protobuf:"bytes,12,opt,name=leader,proto3" json:"leader,omitempty"`
-	Term          uint64 `protobuf:"varint,13,opt,name=term,proto3" json:"term,omitempty"`
+	Leader string `protobuf:"bytes,12,opt,name=leader,proto3" json:"leader,omitempty"`
+	Term   uint64 `protobuf:"varint,13,opt,name=term,proto3" json:"term,omitempty"`
+	// Absent unless probing is stopped.
+	Pause         *Pause `protobuf:"bytes,14,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +315,13 @@ func (x *GetStatusResponse) GetTerm() uint64 {
 		return x.Term
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
 }
 
 // SwitchStatus is the state of one switch. Totals count from the controller's start.
@@ -499,7 +508,13 @@ type AgentStatus struct {
 	// Probes that arrived without crossing a switch, and so proved nothing.
 	BypassedProbes uint64 `protobuf:"varint,8,opt,name=bypassed_probes,json=bypassedProbes,proto3" json:"bypassed_probes,omitempty"`
 	// Probes that the host failed to send.
-	UnsentProbes  uint64 `protobuf:"varint,9,opt,name=unsent_probes,json=unsentProbes,proto3" json:"unsent_probes,omitempty"`
+	UnsentProbes uint64 `protobuf:"varint,9,opt,name=unsent_probes,json=unsentProbes,proto3" json:"unsent_probes,omitempty"`
+	// Probes that arrived in another traffic class than they left in.
+	RemarkedProbes uint64 `protobuf:"varint,10,opt,name=remarked_probes,json=remarkedProbes,proto3" json:"remarked_probes,omitempty"`
+	// Lanes that the host would not send, for where they lead.
+	RefusedLanes uint64 `protobuf:"varint,11,opt,name=refused_lanes,json=refusedLanes,proto3" json:"refused_lanes,omitempty"`
+	// Why it probes with UDP on a host that has RDMA NICs; empty if it does not.
+	Fallback      string `protobuf:"bytes,12,opt,name=fallback,proto3" json:"fallback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -595,6 +610,27 @@ func (x *AgentStatus) GetUnsentProbes() uint64 {
 		return x.UnsentProbes
 	}
 	return 0
+}
+
+func (x *AgentStatus) GetRemarkedProbes() uint64 {
+	if x != nil {
+		return x.RemarkedProbes
+	}
+	return 0
+}
+
+func (x *AgentStatus) GetRefusedLanes() uint64 {
+	if x != nil {
+		return x.RefusedLanes
+	}
+	return 0
+}
+
+func (x *AgentStatus) GetFallback() string {
+	if x != nil {
+		return x.Fallback
+	}
+	return ""
 }
 
 // GetTopologyRequest has no options.
@@ -1237,6 +1273,291 @@ func (x *LinkCounters) GetPauses() uint64 {
 	return 0
 }
 
+// ListNicsRequest selects NICs.
+type ListNicsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only those of this host.
+	Host          string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	PageSize      uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNicsRequest) Reset() {
+	*x = ListNicsRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNicsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNicsRequest) ProtoMessage() {}
+
+func (x *ListNicsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNicsRequest.ProtoReflect.Descriptor instead.
+func (*ListNicsRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListNicsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ListNicsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListNicsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListNicsResponse is a page of NICs.
+type ListNicsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nics          []*NicStatus           `protobuf:"bytes,1,rep,name=nics,proto3" json:"nics,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNicsResponse) Reset() {
+	*x = ListNicsResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNicsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNicsResponse) ProtoMessage() {}
+
+func (x *ListNicsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNicsResponse.ProtoReflect.Descriptor instead.
+func (*ListNicsResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListNicsResponse) GetNics() []*NicStatus {
+	if x != nil {
+		return x.Nics
+	}
+	return nil
+}
+
+func (x *ListNicsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// NicStatus is what an agent says of one NIC.
+type NicStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// "verbs" if it probes with RoCE, and otherwise "udp".
+	Transport string `protobuf:"bytes,3,opt,name=transport,proto3" json:"transport,omitempty"`
+	// Its RDMA device and port, as in "mlx5_0/1"; empty if it has none.
+	RdmaDevice string `protobuf:"bytes,4,opt,name=rdma_device,json=rdmaDevice,proto3" json:"rdma_device,omitempty"`
+	// It can carry no RoCE now, as when it lacks a GID.
+	Unusable bool `protobuf:"varint,5,opt,name=unusable,proto3" json:"unusable,omitempty"`
+	// Absent if it has no RDMA device.
+	Counters *RdmaCounters `protobuf:"bytes,6,opt,name=counters,proto3" json:"counters,omitempty"`
+	// How long probes have lately taken from the agent to the wire; absent if the NIC
+	// does not say when they leave.
+	SendTime *durationpb.Duration `protobuf:"bytes,7,opt,name=send_time,json=sendTime,proto3" json:"send_time,omitempty"`
+	// What its host has found wrong with it, and what to change.
+	Ailments      []string `protobuf:"bytes,8,rep,name=ailments,proto3" json:"ailments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NicStatus) Reset() {
+	*x = NicStatus{}
+	mi := &file_weft_v1_weft_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NicStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NicStatus) ProtoMessage() {}
+
+func (x *NicStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NicStatus.ProtoReflect.Descriptor instead.
+func (*NicStatus) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *NicStatus) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *NicStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NicStatus) GetTransport() string {
+	if x != nil {
+		return x.Transport
+	}
+	return ""
+}
+
+func (x *NicStatus) GetRdmaDevice() string {
+	if x != nil {
+		return x.RdmaDevice
+	}
+	return ""
+}
+
+func (x *NicStatus) GetUnusable() bool {
+	if x != nil {
+		return x.Unusable
+	}
+	return false
+}
+
+func (x *NicStatus) GetCounters() *RdmaCounters {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *NicStatus) GetSendTime() *durationpb.Duration {
+	if x != nil {
+		return x.SendTime
+	}
+	return nil
+}
+
+func (x *NicStatus) GetAilments() []string {
+	if x != nil {
+		return x.Ailments
+	}
+	return nil
+}
+
+// RdmaCounters count all of a NIC's RDMA traffic, the jobs' too, since its agent started.
+type RdmaCounters struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Retransmits    uint64                 `protobuf:"varint,1,opt,name=retransmits,proto3" json:"retransmits,omitempty"`
+	SequenceErrors uint64                 `protobuf:"varint,2,opt,name=sequence_errors,json=sequenceErrors,proto3" json:"sequence_errors,omitempty"`
+	// Those that it sent, for packets that came marked with ECN, and those that it acted on.
+	CongestionNotices uint64 `protobuf:"varint,3,opt,name=congestion_notices,json=congestionNotices,proto3" json:"congestion_notices,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *RdmaCounters) Reset() {
+	*x = RdmaCounters{}
+	mi := &file_weft_v1_weft_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RdmaCounters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RdmaCounters) ProtoMessage() {}
+
+func (x *RdmaCounters) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RdmaCounters.ProtoReflect.Descriptor instead.
+func (*RdmaCounters) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RdmaCounters) GetRetransmits() uint64 {
+	if x != nil {
+		return x.Retransmits
+	}
+	return 0
+}
+
+func (x *RdmaCounters) GetSequenceErrors() uint64 {
+	if x != nil {
+		return x.SequenceErrors
+	}
+	return 0
+}
+
+func (x *RdmaCounters) GetCongestionNotices() uint64 {
+	if x != nil {
+		return x.CongestionNotices
+	}
+	return 0
+}
+
 // ListIncidentsRequest selects incidents.
 type ListIncidentsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1249,7 +1570,7 @@ type ListIncidentsRequest struct {
 
 func (x *ListIncidentsRequest) Reset() {
 	*x = ListIncidentsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[16]
+	mi := &file_weft_v1_weft_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1582,7 @@ func (x *ListIncidentsRequest) String() string {
 func (*ListIncidentsRequest) ProtoMessage() {}
 
 func (x *ListIncidentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[16]
+	mi := &file_weft_v1_weft_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1595,7 @@ func (x *ListIncidentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncidentsRequest.ProtoReflect.Descriptor instead.
 func (*ListIncidentsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{16}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListIncidentsRequest) GetIncludeClosed() bool {
@@ -1309,7 +1630,7 @@ type ListIncidentsResponse struct {
 
 func (x *ListIncidentsResponse) Reset() {
 	*x = ListIncidentsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[17]
+	mi := &file_weft_v1_weft_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1642,7 @@ func (x *ListIncidentsResponse) String() string {
 func (*ListIncidentsResponse) ProtoMessage() {}
 
 func (x *ListIncidentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[17]
+	mi := &file_weft_v1_weft_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1655,7 @@ func (x *ListIncidentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncidentsResponse.ProtoReflect.Descriptor instead.
 func (*ListIncidentsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{17}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListIncidentsResponse) GetIncidents() []*Incident {
@@ -1361,7 +1682,7 @@ type GetIncidentRequest struct {
 
 func (x *GetIncidentRequest) Reset() {
 	*x = GetIncidentRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[18]
+	mi := &file_weft_v1_weft_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1694,7 @@ func (x *GetIncidentRequest) String() string {
 func (*GetIncidentRequest) ProtoMessage() {}
 
 func (x *GetIncidentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[18]
+	mi := &file_weft_v1_weft_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1707,7 @@ func (x *GetIncidentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIncidentRequest.ProtoReflect.Descriptor instead.
 func (*GetIncidentRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{18}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetIncidentRequest) GetId() uint64 {
@@ -1406,7 +1727,7 @@ type GetIncidentResponse struct {
 
 func (x *GetIncidentResponse) Reset() {
 	*x = GetIncidentResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[19]
+	mi := &file_weft_v1_weft_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1418,7 +1739,7 @@ func (x *GetIncidentResponse) String() string {
 func (*GetIncidentResponse) ProtoMessage() {}
 
 func (x *GetIncidentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[19]
+	mi := &file_weft_v1_weft_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,7 +1752,7 @@ func (x *GetIncidentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIncidentResponse.ProtoReflect.Descriptor instead.
 func (*GetIncidentResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{19}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetIncidentResponse) GetIncident() *Incident {
@@ -1449,7 +1770,8 @@ type Incident struct {
 	// down: the cable carries nothing either way; "from" was reported down.
 	// The others are flap, corruption, switch, prefix-black-hole, flow-black-hole,
 	// mtu, loop, payload, congestion, pause-storm (whose origin is "to"), nic,
-	// dead-host, stalled-agent, miscabled and unresolved. An open incident takes
+	// dead-host, stalled-agent, miscabled and unresolved. Those that a host finds in
+	// itself are nic-flap, gid, nic-mtu, pcie and slow-host. An open incident takes
 	// another kind or place when the evidence calls for it, and keeps its id.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Both are always present. For a whole switch or host, both name that node and
@@ -1508,7 +1830,7 @@ type Incident struct {
 
 func (x *Incident) Reset() {
 	*x = Incident{}
-	mi := &file_weft_v1_weft_proto_msgTypes[20]
+	mi := &file_weft_v1_weft_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1842,7 @@ func (x *Incident) String() string {
 func (*Incident) ProtoMessage() {}
 
 func (x *Incident) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[20]
+	mi := &file_weft_v1_weft_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1855,7 @@ func (x *Incident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incident.ProtoReflect.Descriptor instead.
 func (*Incident) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{20}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Incident) GetId() uint64 {
@@ -1754,7 +2076,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	mi := &file_weft_v1_weft_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +2088,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[21]
+	mi := &file_weft_v1_weft_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +2101,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{21}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Place) GetFrom() *Port {
@@ -1823,7 +2145,7 @@ type Flow struct {
 
 func (x *Flow) Reset() {
 	*x = Flow{}
-	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	mi := &file_weft_v1_weft_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2157,7 @@ func (x *Flow) String() string {
 func (*Flow) ProtoMessage() {}
 
 func (x *Flow) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[22]
+	mi := &file_weft_v1_weft_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2170,7 @@ func (x *Flow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flow.ProtoReflect.Descriptor instead.
 func (*Flow) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{22}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Flow) GetSource() string {
@@ -1887,7 +2209,7 @@ type Testimony struct {
 
 func (x *Testimony) Reset() {
 	*x = Testimony{}
-	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	mi := &file_weft_v1_weft_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +2221,7 @@ func (x *Testimony) String() string {
 func (*Testimony) ProtoMessage() {}
 
 func (x *Testimony) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[23]
+	mi := &file_weft_v1_weft_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +2234,7 @@ func (x *Testimony) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Testimony.ProtoReflect.Descriptor instead.
 func (*Testimony) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{23}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Testimony) GetHosts() string {
@@ -1960,7 +2282,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_weft_v1_weft_proto_msgTypes[24]
+	mi := &file_weft_v1_weft_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1972,7 +2294,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[24]
+	mi := &file_weft_v1_weft_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1985,7 +2307,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{24}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Evidence) GetSent() uint64 {
@@ -2034,7 +2356,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_weft_v1_weft_proto_msgTypes[25]
+	mi := &file_weft_v1_weft_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2368,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[25]
+	mi := &file_weft_v1_weft_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2381,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{25}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -2087,7 +2409,7 @@ type GetCoverageRequest struct {
 
 func (x *GetCoverageRequest) Reset() {
 	*x = GetCoverageRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	mi := &file_weft_v1_weft_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2421,7 @@ func (x *GetCoverageRequest) String() string {
 func (*GetCoverageRequest) ProtoMessage() {}
 
 func (x *GetCoverageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[26]
+	mi := &file_weft_v1_weft_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2434,7 @@ func (x *GetCoverageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCoverageRequest.ProtoReflect.Descriptor instead.
 func (*GetCoverageRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{26}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetCoverageRequest) GetPageSize() uint32 {
@@ -2158,7 +2480,7 @@ type GetCoverageResponse struct {
 
 func (x *GetCoverageResponse) Reset() {
 	*x = GetCoverageResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	mi := &file_weft_v1_weft_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2492,7 @@ func (x *GetCoverageResponse) String() string {
 func (*GetCoverageResponse) ProtoMessage() {}
 
 func (x *GetCoverageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[27]
+	mi := &file_weft_v1_weft_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2505,7 @@ func (x *GetCoverageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCoverageResponse.ProtoReflect.Descriptor instead.
 func (*GetCoverageResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{27}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetCoverageResponse) GetLinks() uint32 {
@@ -2288,7 +2610,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	mi := &file_weft_v1_weft_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2622,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[28]
+	mi := &file_weft_v1_weft_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2635,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{28}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Budget) GetUsed() float64 {
@@ -2344,7 +2666,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	mi := &file_weft_v1_weft_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2356,7 +2678,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[29]
+	mi := &file_weft_v1_weft_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2369,7 +2691,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{29}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Gap) GetPlace() *Place {
@@ -2407,7 +2729,7 @@ type WhyRequest struct {
 
 func (x *WhyRequest) Reset() {
 	*x = WhyRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[30]
+	mi := &file_weft_v1_weft_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2419,7 +2741,7 @@ func (x *WhyRequest) String() string {
 func (*WhyRequest) ProtoMessage() {}
 
 func (x *WhyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[30]
+	mi := &file_weft_v1_weft_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2432,7 +2754,7 @@ func (x *WhyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyRequest.ProtoReflect.Descriptor instead.
 func (*WhyRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{30}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WhyRequest) GetHosts() []string {
@@ -2474,7 +2796,7 @@ type WhyResponse struct {
 
 func (x *WhyResponse) Reset() {
 	*x = WhyResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[31]
+	mi := &file_weft_v1_weft_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2808,7 @@ func (x *WhyResponse) String() string {
 func (*WhyResponse) ProtoMessage() {}
 
 func (x *WhyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[31]
+	mi := &file_weft_v1_weft_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2821,7 @@ func (x *WhyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WhyResponse.ProtoReflect.Descriptor instead.
 func (*WhyResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{31}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WhyResponse) GetAnswer() string {
@@ -2562,7 +2884,7 @@ type Happening struct {
 
 func (x *Happening) Reset() {
 	*x = Happening{}
-	mi := &file_weft_v1_weft_proto_msgTypes[32]
+	mi := &file_weft_v1_weft_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2574,7 +2896,7 @@ func (x *Happening) String() string {
 func (*Happening) ProtoMessage() {}
 
 func (x *Happening) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[32]
+	mi := &file_weft_v1_weft_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2587,7 +2909,7 @@ func (x *Happening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Happening.ProtoReflect.Descriptor instead.
 func (*Happening) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{32}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Happening) GetIncident() uint64 {
@@ -2677,7 +2999,7 @@ type ListWeightsRequest struct {
 
 func (x *ListWeightsRequest) Reset() {
 	*x = ListWeightsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[33]
+	mi := &file_weft_v1_weft_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2689,7 +3011,7 @@ func (x *ListWeightsRequest) String() string {
 func (*ListWeightsRequest) ProtoMessage() {}
 
 func (x *ListWeightsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[33]
+	mi := &file_weft_v1_weft_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2702,7 +3024,7 @@ func (x *ListWeightsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWeightsRequest.ProtoReflect.Descriptor instead.
 func (*ListWeightsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{33}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListWeightsRequest) GetSwitch() string {
@@ -2751,7 +3073,7 @@ type ListWeightsResponse struct {
 
 func (x *ListWeightsResponse) Reset() {
 	*x = ListWeightsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[34]
+	mi := &file_weft_v1_weft_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +3085,7 @@ func (x *ListWeightsResponse) String() string {
 func (*ListWeightsResponse) ProtoMessage() {}
 
 func (x *ListWeightsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[34]
+	mi := &file_weft_v1_weft_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +3098,7 @@ func (x *ListWeightsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWeightsResponse.ProtoReflect.Descriptor instead.
 func (*ListWeightsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{34}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListWeightsResponse) GetWeights() []*Weights {
@@ -2806,7 +3128,7 @@ type Weights struct {
 
 func (x *Weights) Reset() {
 	*x = Weights{}
-	mi := &file_weft_v1_weft_proto_msgTypes[35]
+	mi := &file_weft_v1_weft_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2818,7 +3140,7 @@ func (x *Weights) String() string {
 func (*Weights) ProtoMessage() {}
 
 func (x *Weights) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[35]
+	mi := &file_weft_v1_weft_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2831,7 +3153,7 @@ func (x *Weights) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Weights.ProtoReflect.Descriptor instead.
 func (*Weights) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{35}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Weights) GetSwitch() string {
@@ -2875,7 +3197,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_weft_v1_weft_proto_msgTypes[36]
+	mi := &file_weft_v1_weft_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2887,7 +3209,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[36]
+	mi := &file_weft_v1_weft_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2900,7 +3222,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{36}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *NextHop) GetPort() string {
@@ -2941,7 +3263,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[37]
+	mi := &file_weft_v1_weft_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3275,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[37]
+	mi := &file_weft_v1_weft_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3288,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{37}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *WatchEventsRequest) GetAfter() uint64 {
@@ -3000,7 +3322,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[38]
+	mi := &file_weft_v1_weft_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3012,7 +3334,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[38]
+	mi := &file_weft_v1_weft_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3025,7 +3347,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{38}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *WatchEventsResponse) GetEvent() *Event {
@@ -3040,7 +3362,7 @@ type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// topology, switch, agent, weights, incident-opened, incident-updated,
-	// incident-closed, plan, hold, hold-alert, freeze, window or controller.
+	// incident-closed, plan, hold, hold-alert, freeze, probing, window or controller.
 	// The kind "missed" is about the stream itself.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
@@ -3062,7 +3384,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_weft_v1_weft_proto_msgTypes[39]
+	mi := &file_weft_v1_weft_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3074,7 +3396,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[39]
+	mi := &file_weft_v1_weft_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3087,7 +3409,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{39}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Event) GetTime() *timestamppb.Timestamp {
@@ -3168,7 +3490,7 @@ type Missed struct {
 
 func (x *Missed) Reset() {
 	*x = Missed{}
-	mi := &file_weft_v1_weft_proto_msgTypes[40]
+	mi := &file_weft_v1_weft_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3180,7 +3502,7 @@ func (x *Missed) String() string {
 func (*Missed) ProtoMessage() {}
 
 func (x *Missed) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[40]
+	mi := &file_weft_v1_weft_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3193,7 +3515,7 @@ func (x *Missed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Missed.ProtoReflect.Descriptor instead.
 func (*Missed) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{40}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Missed) GetFirst() uint64 {
@@ -3233,7 +3555,7 @@ type ListPlansRequest struct {
 
 func (x *ListPlansRequest) Reset() {
 	*x = ListPlansRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[41]
+	mi := &file_weft_v1_weft_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3245,7 +3567,7 @@ func (x *ListPlansRequest) String() string {
 func (*ListPlansRequest) ProtoMessage() {}
 
 func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[41]
+	mi := &file_weft_v1_weft_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3258,7 +3580,7 @@ func (x *ListPlansRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansRequest.ProtoReflect.Descriptor instead.
 func (*ListPlansRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{41}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListPlansRequest) GetStates() []string {
@@ -3307,7 +3629,7 @@ type ListPlansResponse struct {
 
 func (x *ListPlansResponse) Reset() {
 	*x = ListPlansResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[42]
+	mi := &file_weft_v1_weft_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3319,7 +3641,7 @@ func (x *ListPlansResponse) String() string {
 func (*ListPlansResponse) ProtoMessage() {}
 
 func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[42]
+	mi := &file_weft_v1_weft_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3332,7 +3654,7 @@ func (x *ListPlansResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPlansResponse.ProtoReflect.Descriptor instead.
 func (*ListPlansResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{42}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListPlansResponse) GetPlans() []*Plan {
@@ -3359,7 +3681,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[43]
+	mi := &file_weft_v1_weft_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3371,7 +3693,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[43]
+	mi := &file_weft_v1_weft_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3384,7 +3706,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{43}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *GetPlanRequest) GetId() uint64 {
@@ -3404,7 +3726,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[44]
+	mi := &file_weft_v1_weft_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3416,7 +3738,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[44]
+	mi := &file_weft_v1_weft_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3429,7 +3751,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{44}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *GetPlanResponse) GetPlan() *Plan {
@@ -3478,7 +3800,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_weft_v1_weft_proto_msgTypes[45]
+	mi := &file_weft_v1_weft_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3490,7 +3812,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[45]
+	mi := &file_weft_v1_weft_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3503,7 +3825,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{45}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Plan) GetId() uint64 {
@@ -3634,7 +3956,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_weft_v1_weft_proto_msgTypes[46]
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3646,7 +3968,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[46]
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3659,7 +3981,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{46}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Change) GetFrom() *Port {
@@ -3717,7 +4039,7 @@ type Bottleneck struct {
 
 func (x *Bottleneck) Reset() {
 	*x = Bottleneck{}
-	mi := &file_weft_v1_weft_proto_msgTypes[47]
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3729,7 +4051,7 @@ func (x *Bottleneck) String() string {
 func (*Bottleneck) ProtoMessage() {}
 
 func (x *Bottleneck) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[47]
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3742,7 +4064,7 @@ func (x *Bottleneck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bottleneck.ProtoReflect.Descriptor instead.
 func (*Bottleneck) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{47}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Bottleneck) GetFrom() string {
@@ -3778,7 +4100,7 @@ type ApprovePlanRequest struct {
 
 func (x *ApprovePlanRequest) Reset() {
 	*x = ApprovePlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[48]
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3790,7 +4112,7 @@ func (x *ApprovePlanRequest) String() string {
 func (*ApprovePlanRequest) ProtoMessage() {}
 
 func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[48]
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3803,7 +4125,7 @@ func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{48}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ApprovePlanRequest) GetRequestId() string {
@@ -3838,7 +4160,7 @@ type ApprovePlanResponse struct {
 
 func (x *ApprovePlanResponse) Reset() {
 	*x = ApprovePlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[49]
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3850,7 +4172,7 @@ func (x *ApprovePlanResponse) String() string {
 func (*ApprovePlanResponse) ProtoMessage() {}
 
 func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[49]
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3863,7 +4185,7 @@ func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{49}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ApprovePlanResponse) GetPlan() *Plan {
@@ -3892,7 +4214,7 @@ type RejectPlanRequest struct {
 
 func (x *RejectPlanRequest) Reset() {
 	*x = RejectPlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3904,7 +4226,7 @@ func (x *RejectPlanRequest) String() string {
 func (*RejectPlanRequest) ProtoMessage() {}
 
 func (x *RejectPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3917,7 +4239,7 @@ func (x *RejectPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectPlanRequest.ProtoReflect.Descriptor instead.
 func (*RejectPlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{50}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RejectPlanRequest) GetRequestId() string {
@@ -3952,7 +4274,7 @@ type RejectPlanResponse struct {
 
 func (x *RejectPlanResponse) Reset() {
 	*x = RejectPlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3964,7 +4286,7 @@ func (x *RejectPlanResponse) String() string {
 func (*RejectPlanResponse) ProtoMessage() {}
 
 func (x *RejectPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3977,7 +4299,7 @@ func (x *RejectPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectPlanResponse.ProtoReflect.Descriptor instead.
 func (*RejectPlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{51}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RejectPlanResponse) GetPlan() *Plan {
@@ -4006,7 +4328,7 @@ type RollBackPlanRequest struct {
 
 func (x *RollBackPlanRequest) Reset() {
 	*x = RollBackPlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4018,7 +4340,7 @@ func (x *RollBackPlanRequest) String() string {
 func (*RollBackPlanRequest) ProtoMessage() {}
 
 func (x *RollBackPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4031,7 +4353,7 @@ func (x *RollBackPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackPlanRequest.ProtoReflect.Descriptor instead.
 func (*RollBackPlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{52}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *RollBackPlanRequest) GetRequestId() string {
@@ -4066,7 +4388,7 @@ type RollBackPlanResponse struct {
 
 func (x *RollBackPlanResponse) Reset() {
 	*x = RollBackPlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4078,7 +4400,7 @@ func (x *RollBackPlanResponse) String() string {
 func (*RollBackPlanResponse) ProtoMessage() {}
 
 func (x *RollBackPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4091,7 +4413,7 @@ func (x *RollBackPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackPlanResponse.ProtoReflect.Descriptor instead.
 func (*RollBackPlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{53}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *RollBackPlanResponse) GetPlan() *Plan {
@@ -4123,7 +4445,7 @@ type ListHoldsRequest struct {
 
 func (x *ListHoldsRequest) Reset() {
 	*x = ListHoldsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4135,7 +4457,7 @@ func (x *ListHoldsRequest) String() string {
 func (*ListHoldsRequest) ProtoMessage() {}
 
 func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4148,7 +4470,7 @@ func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
 func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{54}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ListHoldsRequest) GetIncludeEnded() bool {
@@ -4197,7 +4519,7 @@ type ListHoldsResponse struct {
 
 func (x *ListHoldsResponse) Reset() {
 	*x = ListHoldsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4209,7 +4531,7 @@ func (x *ListHoldsResponse) String() string {
 func (*ListHoldsResponse) ProtoMessage() {}
 
 func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4222,7 +4544,7 @@ func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
 func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{55}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListHoldsResponse) GetHolds() []*Hold {
@@ -4249,7 +4571,7 @@ type GetHoldRequest struct {
 
 func (x *GetHoldRequest) Reset() {
 	*x = GetHoldRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4261,7 +4583,7 @@ func (x *GetHoldRequest) String() string {
 func (*GetHoldRequest) ProtoMessage() {}
 
 func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4274,7 +4596,7 @@ func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHoldRequest.ProtoReflect.Descriptor instead.
 func (*GetHoldRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{56}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *GetHoldRequest) GetId() uint64 {
@@ -4294,7 +4616,7 @@ type GetHoldResponse struct {
 
 func (x *GetHoldResponse) Reset() {
 	*x = GetHoldResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4306,7 +4628,7 @@ func (x *GetHoldResponse) String() string {
 func (*GetHoldResponse) ProtoMessage() {}
 
 func (x *GetHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4319,7 +4641,7 @@ func (x *GetHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHoldResponse.ProtoReflect.Descriptor instead.
 func (*GetHoldResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{57}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *GetHoldResponse) GetHold() *Hold {
@@ -4358,7 +4680,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4370,7 +4692,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4383,7 +4705,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{58}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Hold) GetId() uint64 {
@@ -4476,7 +4798,7 @@ type Targets struct {
 
 func (x *Targets) Reset() {
 	*x = Targets{}
-	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4488,7 +4810,7 @@ func (x *Targets) String() string {
 func (*Targets) ProtoMessage() {}
 
 func (x *Targets) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4501,7 +4823,7 @@ func (x *Targets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Targets.ProtoReflect.Descriptor instead.
 func (*Targets) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{59}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Targets) GetCables() []*Port {
@@ -4540,7 +4862,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4552,7 +4874,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4565,7 +4887,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{60}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *DrainRequest) GetRequestId() string {
@@ -4640,7 +4962,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4652,7 +4974,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4665,7 +4987,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{61}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *DrainResponse) GetHold() *Hold {
@@ -4716,7 +5038,7 @@ type CutOff struct {
 
 func (x *CutOff) Reset() {
 	*x = CutOff{}
-	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4728,7 +5050,7 @@ func (x *CutOff) String() string {
 func (*CutOff) ProtoMessage() {}
 
 func (x *CutOff) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4741,7 +5063,7 @@ func (x *CutOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutOff.ProtoReflect.Descriptor instead.
 func (*CutOff) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{62}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *CutOff) GetNics() []*Port {
@@ -4777,7 +5099,7 @@ type UndrainRequest struct {
 
 func (x *UndrainRequest) Reset() {
 	*x = UndrainRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4789,7 +5111,7 @@ func (x *UndrainRequest) String() string {
 func (*UndrainRequest) ProtoMessage() {}
 
 func (x *UndrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4802,7 +5124,7 @@ func (x *UndrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainRequest.ProtoReflect.Descriptor instead.
 func (*UndrainRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{63}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *UndrainRequest) GetRequestId() string {
@@ -4867,7 +5189,7 @@ type UndrainResponse struct {
 
 func (x *UndrainResponse) Reset() {
 	*x = UndrainResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4879,7 +5201,7 @@ func (x *UndrainResponse) String() string {
 func (*UndrainResponse) ProtoMessage() {}
 
 func (x *UndrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4892,7 +5214,7 @@ func (x *UndrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainResponse.ProtoReflect.Descriptor instead.
 func (*UndrainResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{64}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *UndrainResponse) GetHolds() []*Hold {
@@ -4931,7 +5253,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4943,7 +5265,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4956,7 +5278,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{65}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Freeze) GetSince() *timestamppb.Timestamp {
@@ -4998,7 +5320,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5010,7 +5332,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5023,7 +5345,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{66}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *FreezeRequest) GetRequestId() string {
@@ -5051,7 +5373,7 @@ type FreezeResponse struct {
 
 func (x *FreezeResponse) Reset() {
 	*x = FreezeResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5063,7 +5385,7 @@ func (x *FreezeResponse) String() string {
 func (*FreezeResponse) ProtoMessage() {}
 
 func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5076,7 +5398,7 @@ func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeResponse.ProtoReflect.Descriptor instead.
 func (*FreezeResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{67}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *FreezeResponse) GetFreeze() *Freeze {
@@ -5104,7 +5426,7 @@ type UnfreezeRequest struct {
 
 func (x *UnfreezeRequest) Reset() {
 	*x = UnfreezeRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5116,7 +5438,7 @@ func (x *UnfreezeRequest) String() string {
 func (*UnfreezeRequest) ProtoMessage() {}
 
 func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5129,7 +5451,7 @@ func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
 func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{68}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *UnfreezeRequest) GetRequestId() string {
@@ -5158,7 +5480,7 @@ type UnfreezeResponse struct {
 
 func (x *UnfreezeResponse) Reset() {
 	*x = UnfreezeResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5170,7 +5492,7 @@ func (x *UnfreezeResponse) String() string {
 func (*UnfreezeResponse) ProtoMessage() {}
 
 func (x *UnfreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5183,7 +5505,7 @@ func (x *UnfreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeResponse.ProtoReflect.Descriptor instead.
 func (*UnfreezeResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{69}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *UnfreezeResponse) GetFreeze() *Freeze {
@@ -5194,6 +5516,281 @@ func (x *UnfreezeResponse) GetFreeze() *Freeze {
 }
 
 func (x *UnfreezeResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// Pause is a stop to all probing.
+type Pause struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pause) Reset() {
+	*x = Pause{}
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pause) ProtoMessage() {}
+
+func (x *Pause) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
+func (*Pause) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *Pause) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Pause) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Pause) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// StopProbingRequest is an order to stop all probing. It needs a reason.
+type StopProbingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopProbingRequest) Reset() {
+	*x = StopProbingRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopProbingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopProbingRequest) ProtoMessage() {}
+
+func (x *StopProbingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopProbingRequest.ProtoReflect.Descriptor instead.
+func (*StopProbingRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{75}
+}
+
+func (x *StopProbingRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *StopProbingRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// StopProbingResponse holds the pause.
+type StopProbingResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the order is a repeat, and probing has been started since.
+	Pause         *Pause `protobuf:"bytes,1,opt,name=pause,proto3" json:"pause,omitempty"`
+	Repeated      bool   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StopProbingResponse) Reset() {
+	*x = StopProbingResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StopProbingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StopProbingResponse) ProtoMessage() {}
+
+func (x *StopProbingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StopProbingResponse.ProtoReflect.Descriptor instead.
+func (*StopProbingResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{76}
+}
+
+func (x *StopProbingResponse) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *StopProbingResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+// StartProbingRequest is an order to probe again.
+type StartProbingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartProbingRequest) Reset() {
+	*x = StartProbingRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartProbingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartProbingRequest) ProtoMessage() {}
+
+func (x *StartProbingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartProbingRequest.ProtoReflect.Descriptor instead.
+func (*StartProbingRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *StartProbingRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *StartProbingRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// StartProbingResponse says that probes run.
+type StartProbingResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the order is a repeat, and probing has been stopped again since.
+	Pause         *Pause `protobuf:"bytes,1,opt,name=pause,proto3" json:"pause,omitempty"`
+	Repeated      bool   `protobuf:"varint,2,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartProbingResponse) Reset() {
+	*x = StartProbingResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartProbingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartProbingResponse) ProtoMessage() {}
+
+func (x *StartProbingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartProbingResponse.ProtoReflect.Descriptor instead.
+func (*StartProbingResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *StartProbingResponse) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *StartProbingResponse) GetRepeated() bool {
 	if x != nil {
 		return x.Repeated
 	}
@@ -5216,7 +5813,7 @@ type AcknowledgeIncidentRequest struct {
 
 func (x *AcknowledgeIncidentRequest) Reset() {
 	*x = AcknowledgeIncidentRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5228,7 +5825,7 @@ func (x *AcknowledgeIncidentRequest) String() string {
 func (*AcknowledgeIncidentRequest) ProtoMessage() {}
 
 func (x *AcknowledgeIncidentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5241,7 +5838,7 @@ func (x *AcknowledgeIncidentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeIncidentRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeIncidentRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{70}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *AcknowledgeIncidentRequest) GetRequestId() string {
@@ -5290,7 +5887,7 @@ type AcknowledgeIncidentResponse struct {
 
 func (x *AcknowledgeIncidentResponse) Reset() {
 	*x = AcknowledgeIncidentResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5302,7 +5899,7 @@ func (x *AcknowledgeIncidentResponse) String() string {
 func (*AcknowledgeIncidentResponse) ProtoMessage() {}
 
 func (x *AcknowledgeIncidentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5315,7 +5912,7 @@ func (x *AcknowledgeIncidentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeIncidentResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeIncidentResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{71}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *AcknowledgeIncidentResponse) GetIncident() *Incident {
@@ -5350,7 +5947,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5362,7 +5959,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5375,7 +5972,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{72}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *Window) GetId() uint64 {
@@ -5442,7 +6039,7 @@ type ListWindowsRequest struct {
 
 func (x *ListWindowsRequest) Reset() {
 	*x = ListWindowsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5454,7 +6051,7 @@ func (x *ListWindowsRequest) String() string {
 func (*ListWindowsRequest) ProtoMessage() {}
 
 func (x *ListWindowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5467,7 +6064,7 @@ func (x *ListWindowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWindowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWindowsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{73}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *ListWindowsRequest) GetIncludeEnded() bool {
@@ -5516,7 +6113,7 @@ type ListWindowsResponse struct {
 
 func (x *ListWindowsResponse) Reset() {
 	*x = ListWindowsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5528,7 +6125,7 @@ func (x *ListWindowsResponse) String() string {
 func (*ListWindowsResponse) ProtoMessage() {}
 
 func (x *ListWindowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5541,7 +6138,7 @@ func (x *ListWindowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWindowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWindowsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{74}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *ListWindowsResponse) GetWindows() []*Window {
@@ -5577,7 +6174,7 @@ type OpenWindowRequest struct {
 
 func (x *OpenWindowRequest) Reset() {
 	*x = OpenWindowRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5589,7 +6186,7 @@ func (x *OpenWindowRequest) String() string {
 func (*OpenWindowRequest) ProtoMessage() {}
 
 func (x *OpenWindowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5602,7 +6199,7 @@ func (x *OpenWindowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenWindowRequest.ProtoReflect.Descriptor instead.
 func (*OpenWindowRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{75}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *OpenWindowRequest) GetRequestId() string {
@@ -5665,7 +6262,7 @@ type OpenWindowResponse struct {
 
 func (x *OpenWindowResponse) Reset() {
 	*x = OpenWindowResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5677,7 +6274,7 @@ func (x *OpenWindowResponse) String() string {
 func (*OpenWindowResponse) ProtoMessage() {}
 
 func (x *OpenWindowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5690,7 +6287,7 @@ func (x *OpenWindowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenWindowResponse.ProtoReflect.Descriptor instead.
 func (*OpenWindowResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{76}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *OpenWindowResponse) GetWindow() *Window {
@@ -5719,7 +6316,7 @@ type CloseWindowRequest struct {
 
 func (x *CloseWindowRequest) Reset() {
 	*x = CloseWindowRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	mi := &file_weft_v1_weft_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5731,7 +6328,7 @@ func (x *CloseWindowRequest) String() string {
 func (*CloseWindowRequest) ProtoMessage() {}
 
 func (x *CloseWindowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	mi := &file_weft_v1_weft_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5744,7 +6341,7 @@ func (x *CloseWindowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseWindowRequest.ProtoReflect.Descriptor instead.
 func (*CloseWindowRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{77}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *CloseWindowRequest) GetRequestId() string {
@@ -5779,7 +6376,7 @@ type CloseWindowResponse struct {
 
 func (x *CloseWindowResponse) Reset() {
 	*x = CloseWindowResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	mi := &file_weft_v1_weft_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5791,7 +6388,7 @@ func (x *CloseWindowResponse) String() string {
 func (*CloseWindowResponse) ProtoMessage() {}
 
 func (x *CloseWindowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	mi := &file_weft_v1_weft_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5804,7 +6401,7 @@ func (x *CloseWindowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseWindowResponse.ProtoReflect.Descriptor instead.
 func (*CloseWindowResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{78}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *CloseWindowResponse) GetWindow() *Window {
@@ -5835,7 +6432,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	mi := &file_weft_v1_weft_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5847,7 +6444,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	mi := &file_weft_v1_weft_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5860,7 +6457,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{79}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListAuditRequest) GetSince() *timestamppb.Timestamp {
@@ -5909,7 +6506,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	mi := &file_weft_v1_weft_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5921,7 +6518,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	mi := &file_weft_v1_weft_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5934,7 +6531,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{80}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -5959,8 +6556,9 @@ type AuditEntry struct {
 	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// "weft" for what the controller did by itself.
 	Actor string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	// drain, undrain, approve, reject, roll-back, freeze, unfreeze, acknowledge,
-	// open-window, close-window, or another word such as apply or reload.
+	// drain, undrain, approve, reject, roll-back, freeze, unfreeze, stop-probing,
+	// start-probing, acknowledge, open-window, close-window, or another word such as
+	// apply or reload.
 	Action  string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
 	Subject string `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	Reason  string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -5972,7 +6570,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	mi := &file_weft_v1_weft_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5984,7 +6582,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	mi := &file_weft_v1_weft_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5997,7 +6595,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{81}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *AuditEntry) GetSeq() uint64 {
@@ -6058,7 +6656,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	mi := &file_weft_v1_weft_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6070,7 +6668,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	mi := &file_weft_v1_weft_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6083,7 +6681,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{82}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{91}
 }
 
 // ReloadResponse says what changed, in words.
@@ -6096,7 +6694,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	mi := &file_weft_v1_weft_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6108,7 +6706,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	mi := &file_weft_v1_weft_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6121,7 +6719,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{83}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ReloadResponse) GetChanges() []string {
@@ -6140,7 +6738,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	mi := &file_weft_v1_weft_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6152,7 +6750,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	mi := &file_weft_v1_weft_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6165,7 +6763,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{84}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{93}
 }
 
 // BackupResponse carries the next bytes of the backup.
@@ -6178,7 +6776,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	mi := &file_weft_v1_weft_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6190,7 +6788,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	mi := &file_weft_v1_weft_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6203,7 +6801,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{85}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -6224,7 +6822,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x04Link\x12!\n" +
 	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
 	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\"\x12\n" +
-	"\x10GetStatusRequest\"\xaf\x03\n" +
+	"\x10GetStatusRequest\"\xd5\x03\n" +
 	"\x11GetStatusResponse\x12 \n" +
 	"\vdiscovering\x18\x01 \x01(\bR\vdiscovering\x12\x1c\n" +
 	"\tconverged\x18\x02 \x01(\bR\tconverged\x12\x14\n" +
@@ -6239,7 +6837,8 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	" \x01(\rR\fpendingPlans\x12\x14\n" +
 	"\x05holds\x18\v \x01(\rR\x05holds\x12\x16\n" +
 	"\x06leader\x18\f \x01(\tR\x06leader\x12\x12\n" +
-	"\x04term\x18\r \x01(\x04R\x04term\"\xbb\x02\n" +
+	"\x04term\x18\r \x01(\x04R\x04term\x12$\n" +
+	"\x05pause\x18\x0e \x01(\v2\x0e.weft.v1.PauseR\x05pause\"\xbb\x02\n" +
 	"\fSwitchStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04gnmi\x18\x02 \x01(\v2\x10.weft.v1.SessionR\x04gnmi\x12.\n" +
@@ -6255,7 +6854,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"shedCopies\"5\n" +
 	"\aSession\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xa1\x02\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\x8b\x03\n" +
 	"\vAgentStatus\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12\x14\n" +
@@ -6266,7 +6865,11 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"placedNics\x12)\n" +
 	"\x10malformed_probes\x18\a \x01(\x04R\x0fmalformedProbes\x12'\n" +
 	"\x0fbypassed_probes\x18\b \x01(\x04R\x0ebypassedProbes\x12#\n" +
-	"\runsent_probes\x18\t \x01(\x04R\funsentProbes\"\x14\n" +
+	"\runsent_probes\x18\t \x01(\x04R\funsentProbes\x12'\n" +
+	"\x0fremarked_probes\x18\n" +
+	" \x01(\x04R\x0eremarkedProbes\x12#\n" +
+	"\rrefused_lanes\x18\v \x01(\x04R\frefusedLanes\x12\x1a\n" +
+	"\bfallback\x18\f \x01(\tR\bfallback\"\x14\n" +
 	"\x12GetTopologyRequest\"\x8e\x01\n" +
 	"\x13GetTopologyResponse\x12+\n" +
 	"\bswitches\x18\x01 \x03(\v2\x0f.weft.v1.SwitchR\bswitches\x12#\n" +
@@ -6320,7 +6923,29 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"queueDrops\x12\x1b\n" +
 	"\tecn_marks\x18\n" +
 	" \x01(\x04R\becnMarks\x12\x16\n" +
-	"\x06pauses\x18\v \x01(\x04R\x06pauses\"y\n" +
+	"\x06pauses\x18\v \x01(\x04R\x06pauses\"a\n" +
+	"\x0fListNicsRequest\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"b\n" +
+	"\x10ListNicsResponse\x12&\n" +
+	"\x04nics\x18\x01 \x03(\v2\x12.weft.v1.NicStatusR\x04nics\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x95\x02\n" +
+	"\tNicStatus\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
+	"\ttransport\x18\x03 \x01(\tR\ttransport\x12\x1f\n" +
+	"\vrdma_device\x18\x04 \x01(\tR\n" +
+	"rdmaDevice\x12\x1a\n" +
+	"\bunusable\x18\x05 \x01(\bR\bunusable\x121\n" +
+	"\bcounters\x18\x06 \x01(\v2\x15.weft.v1.RdmaCountersR\bcounters\x126\n" +
+	"\tsend_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\bsendTime\x12\x1a\n" +
+	"\bailments\x18\b \x03(\tR\bailments\"\x88\x01\n" +
+	"\fRdmaCounters\x12 \n" +
+	"\vretransmits\x18\x01 \x01(\x04R\vretransmits\x12'\n" +
+	"\x0fsequence_errors\x18\x02 \x01(\x04R\x0esequenceErrors\x12-\n" +
+	"\x12congestion_notices\x18\x03 \x01(\x04R\x11congestionNotices\"y\n" +
 	"\x14ListIncidentsRequest\x12%\n" +
 	"\x0einclude_closed\x18\x01 \x01(\bR\rincludeClosed\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -6632,6 +7257,24 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"W\n" +
 	"\x10UnfreezeResponse\x12'\n" +
 	"\x06freeze\x18\x01 \x01(\v2\x0f.weft.v1.FreezeR\x06freeze\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"a\n" +
+	"\x05Pause\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x0e\n" +
+	"\x02by\x18\x02 \x01(\tR\x02by\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"K\n" +
+	"\x12StopProbingRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"W\n" +
+	"\x13StopProbingResponse\x12$\n" +
+	"\x05pause\x18\x01 \x01(\v2\x0e.weft.v1.PauseR\x05pause\x12\x1a\n" +
+	"\brepeated\x18\x02 \x01(\bR\brepeated\"L\n" +
+	"\x13StartProbingRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"X\n" +
+	"\x14StartProbingResponse\x12$\n" +
+	"\x05pause\x18\x01 \x01(\v2\x0e.weft.v1.PauseR\x05pause\x12\x1a\n" +
 	"\brepeated\x18\x02 \x01(\bR\brepeated\"\x8d\x01\n" +
 	"\x1aAcknowledgeIncidentRequest\x12\x1d\n" +
 	"\n" +
@@ -6705,11 +7348,12 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\achanges\x18\x01 \x03(\tR\achanges\"\x0f\n" +
 	"\rBackupRequest\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x9e\x0f\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xfb\x10\n" +
 	"\vWeftService\x12G\n" +
 	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\"\x03\x90\x02\x01\x12G\n" +
-	"\tListLinks\x12\x19.weft.v1.ListLinksRequest\x1a\x1a.weft.v1.ListLinksResponse\"\x03\x90\x02\x01\x12S\n" +
+	"\tListLinks\x12\x19.weft.v1.ListLinksRequest\x1a\x1a.weft.v1.ListLinksResponse\"\x03\x90\x02\x01\x12D\n" +
+	"\bListNics\x12\x18.weft.v1.ListNicsRequest\x1a\x19.weft.v1.ListNicsResponse\"\x03\x90\x02\x01\x12S\n" +
 	"\rListIncidents\x12\x1d.weft.v1.ListIncidentsRequest\x1a\x1e.weft.v1.ListIncidentsResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vGetIncident\x12\x1b.weft.v1.GetIncidentRequest\x1a\x1c.weft.v1.GetIncidentResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vGetCoverage\x12\x1b.weft.v1.GetCoverageRequest\x1a\x1c.weft.v1.GetCoverageResponse\"\x03\x90\x02\x01\x125\n" +
@@ -6728,7 +7372,9 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x05Drain\x12\x15.weft.v1.DrainRequest\x1a\x16.weft.v1.DrainResponse\x12<\n" +
 	"\aUndrain\x12\x17.weft.v1.UndrainRequest\x1a\x18.weft.v1.UndrainResponse\x129\n" +
 	"\x06Freeze\x12\x16.weft.v1.FreezeRequest\x1a\x17.weft.v1.FreezeResponse\x12?\n" +
-	"\bUnfreeze\x12\x18.weft.v1.UnfreezeRequest\x1a\x19.weft.v1.UnfreezeResponse\x12`\n" +
+	"\bUnfreeze\x12\x18.weft.v1.UnfreezeRequest\x1a\x19.weft.v1.UnfreezeResponse\x12H\n" +
+	"\vStopProbing\x12\x1b.weft.v1.StopProbingRequest\x1a\x1c.weft.v1.StopProbingResponse\x12K\n" +
+	"\fStartProbing\x12\x1c.weft.v1.StartProbingRequest\x1a\x1d.weft.v1.StartProbingResponse\x12`\n" +
 	"\x13AcknowledgeIncident\x12#.weft.v1.AcknowledgeIncidentRequest\x1a$.weft.v1.AcknowledgeIncidentResponse\x12E\n" +
 	"\n" +
 	"OpenWindow\x12\x1a.weft.v1.OpenWindowRequest\x1a\x1b.weft.v1.OpenWindowResponse\x12H\n" +
@@ -6749,7 +7395,7 @@ func file_weft_v1_weft_proto_rawDescGZIP() []byte {
 	return file_weft_v1_weft_proto_rawDescData
 }
 
-var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 86)
+var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 95)
 var file_weft_v1_weft_proto_goTypes = []any{
 	(*Port)(nil),                        // 0: weft.v1.Port
 	(*Link)(nil),                        // 1: weft.v1.Link
@@ -6767,239 +7413,261 @@ var file_weft_v1_weft_proto_goTypes = []any{
 	(*ListLinksResponse)(nil),           // 13: weft.v1.ListLinksResponse
 	(*LinkHealth)(nil),                  // 14: weft.v1.LinkHealth
 	(*LinkCounters)(nil),                // 15: weft.v1.LinkCounters
-	(*ListIncidentsRequest)(nil),        // 16: weft.v1.ListIncidentsRequest
-	(*ListIncidentsResponse)(nil),       // 17: weft.v1.ListIncidentsResponse
-	(*GetIncidentRequest)(nil),          // 18: weft.v1.GetIncidentRequest
-	(*GetIncidentResponse)(nil),         // 19: weft.v1.GetIncidentResponse
-	(*Incident)(nil),                    // 20: weft.v1.Incident
-	(*Place)(nil),                       // 21: weft.v1.Place
-	(*Flow)(nil),                        // 22: weft.v1.Flow
-	(*Testimony)(nil),                   // 23: weft.v1.Testimony
-	(*Evidence)(nil),                    // 24: weft.v1.Evidence
-	(*HistoryEntry)(nil),                // 25: weft.v1.HistoryEntry
-	(*GetCoverageRequest)(nil),          // 26: weft.v1.GetCoverageRequest
-	(*GetCoverageResponse)(nil),         // 27: weft.v1.GetCoverageResponse
-	(*Budget)(nil),                      // 28: weft.v1.Budget
-	(*Gap)(nil),                         // 29: weft.v1.Gap
-	(*WhyRequest)(nil),                  // 30: weft.v1.WhyRequest
-	(*WhyResponse)(nil),                 // 31: weft.v1.WhyResponse
-	(*Happening)(nil),                   // 32: weft.v1.Happening
-	(*ListWeightsRequest)(nil),          // 33: weft.v1.ListWeightsRequest
-	(*ListWeightsResponse)(nil),         // 34: weft.v1.ListWeightsResponse
-	(*Weights)(nil),                     // 35: weft.v1.Weights
-	(*NextHop)(nil),                     // 36: weft.v1.NextHop
-	(*WatchEventsRequest)(nil),          // 37: weft.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),         // 38: weft.v1.WatchEventsResponse
-	(*Event)(nil),                       // 39: weft.v1.Event
-	(*Missed)(nil),                      // 40: weft.v1.Missed
-	(*ListPlansRequest)(nil),            // 41: weft.v1.ListPlansRequest
-	(*ListPlansResponse)(nil),           // 42: weft.v1.ListPlansResponse
-	(*GetPlanRequest)(nil),              // 43: weft.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),             // 44: weft.v1.GetPlanResponse
-	(*Plan)(nil),                        // 45: weft.v1.Plan
-	(*Change)(nil),                      // 46: weft.v1.Change
-	(*Bottleneck)(nil),                  // 47: weft.v1.Bottleneck
-	(*ApprovePlanRequest)(nil),          // 48: weft.v1.ApprovePlanRequest
-	(*ApprovePlanResponse)(nil),         // 49: weft.v1.ApprovePlanResponse
-	(*RejectPlanRequest)(nil),           // 50: weft.v1.RejectPlanRequest
-	(*RejectPlanResponse)(nil),          // 51: weft.v1.RejectPlanResponse
-	(*RollBackPlanRequest)(nil),         // 52: weft.v1.RollBackPlanRequest
-	(*RollBackPlanResponse)(nil),        // 53: weft.v1.RollBackPlanResponse
-	(*ListHoldsRequest)(nil),            // 54: weft.v1.ListHoldsRequest
-	(*ListHoldsResponse)(nil),           // 55: weft.v1.ListHoldsResponse
-	(*GetHoldRequest)(nil),              // 56: weft.v1.GetHoldRequest
-	(*GetHoldResponse)(nil),             // 57: weft.v1.GetHoldResponse
-	(*Hold)(nil),                        // 58: weft.v1.Hold
-	(*Targets)(nil),                     // 59: weft.v1.Targets
-	(*DrainRequest)(nil),                // 60: weft.v1.DrainRequest
-	(*DrainResponse)(nil),               // 61: weft.v1.DrainResponse
-	(*CutOff)(nil),                      // 62: weft.v1.CutOff
-	(*UndrainRequest)(nil),              // 63: weft.v1.UndrainRequest
-	(*UndrainResponse)(nil),             // 64: weft.v1.UndrainResponse
-	(*Freeze)(nil),                      // 65: weft.v1.Freeze
-	(*FreezeRequest)(nil),               // 66: weft.v1.FreezeRequest
-	(*FreezeResponse)(nil),              // 67: weft.v1.FreezeResponse
-	(*UnfreezeRequest)(nil),             // 68: weft.v1.UnfreezeRequest
-	(*UnfreezeResponse)(nil),            // 69: weft.v1.UnfreezeResponse
-	(*AcknowledgeIncidentRequest)(nil),  // 70: weft.v1.AcknowledgeIncidentRequest
-	(*AcknowledgeIncidentResponse)(nil), // 71: weft.v1.AcknowledgeIncidentResponse
-	(*Window)(nil),                      // 72: weft.v1.Window
-	(*ListWindowsRequest)(nil),          // 73: weft.v1.ListWindowsRequest
-	(*ListWindowsResponse)(nil),         // 74: weft.v1.ListWindowsResponse
-	(*OpenWindowRequest)(nil),           // 75: weft.v1.OpenWindowRequest
-	(*OpenWindowResponse)(nil),          // 76: weft.v1.OpenWindowResponse
-	(*CloseWindowRequest)(nil),          // 77: weft.v1.CloseWindowRequest
-	(*CloseWindowResponse)(nil),         // 78: weft.v1.CloseWindowResponse
-	(*ListAuditRequest)(nil),            // 79: weft.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),           // 80: weft.v1.ListAuditResponse
-	(*AuditEntry)(nil),                  // 81: weft.v1.AuditEntry
-	(*ReloadRequest)(nil),               // 82: weft.v1.ReloadRequest
-	(*ReloadResponse)(nil),              // 83: weft.v1.ReloadResponse
-	(*BackupRequest)(nil),               // 84: weft.v1.BackupRequest
-	(*BackupResponse)(nil),              // 85: weft.v1.BackupResponse
-	(*durationpb.Duration)(nil),         // 86: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),       // 87: google.protobuf.Timestamp
+	(*ListNicsRequest)(nil),             // 16: weft.v1.ListNicsRequest
+	(*ListNicsResponse)(nil),            // 17: weft.v1.ListNicsResponse
+	(*NicStatus)(nil),                   // 18: weft.v1.NicStatus
+	(*RdmaCounters)(nil),                // 19: weft.v1.RdmaCounters
+	(*ListIncidentsRequest)(nil),        // 20: weft.v1.ListIncidentsRequest
+	(*ListIncidentsResponse)(nil),       // 21: weft.v1.ListIncidentsResponse
+	(*GetIncidentRequest)(nil),          // 22: weft.v1.GetIncidentRequest
+	(*GetIncidentResponse)(nil),         // 23: weft.v1.GetIncidentResponse
+	(*Incident)(nil),                    // 24: weft.v1.Incident
+	(*Place)(nil),                       // 25: weft.v1.Place
+	(*Flow)(nil),                        // 26: weft.v1.Flow
+	(*Testimony)(nil),                   // 27: weft.v1.Testimony
+	(*Evidence)(nil),                    // 28: weft.v1.Evidence
+	(*HistoryEntry)(nil),                // 29: weft.v1.HistoryEntry
+	(*GetCoverageRequest)(nil),          // 30: weft.v1.GetCoverageRequest
+	(*GetCoverageResponse)(nil),         // 31: weft.v1.GetCoverageResponse
+	(*Budget)(nil),                      // 32: weft.v1.Budget
+	(*Gap)(nil),                         // 33: weft.v1.Gap
+	(*WhyRequest)(nil),                  // 34: weft.v1.WhyRequest
+	(*WhyResponse)(nil),                 // 35: weft.v1.WhyResponse
+	(*Happening)(nil),                   // 36: weft.v1.Happening
+	(*ListWeightsRequest)(nil),          // 37: weft.v1.ListWeightsRequest
+	(*ListWeightsResponse)(nil),         // 38: weft.v1.ListWeightsResponse
+	(*Weights)(nil),                     // 39: weft.v1.Weights
+	(*NextHop)(nil),                     // 40: weft.v1.NextHop
+	(*WatchEventsRequest)(nil),          // 41: weft.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),         // 42: weft.v1.WatchEventsResponse
+	(*Event)(nil),                       // 43: weft.v1.Event
+	(*Missed)(nil),                      // 44: weft.v1.Missed
+	(*ListPlansRequest)(nil),            // 45: weft.v1.ListPlansRequest
+	(*ListPlansResponse)(nil),           // 46: weft.v1.ListPlansResponse
+	(*GetPlanRequest)(nil),              // 47: weft.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),             // 48: weft.v1.GetPlanResponse
+	(*Plan)(nil),                        // 49: weft.v1.Plan
+	(*Change)(nil),                      // 50: weft.v1.Change
+	(*Bottleneck)(nil),                  // 51: weft.v1.Bottleneck
+	(*ApprovePlanRequest)(nil),          // 52: weft.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),         // 53: weft.v1.ApprovePlanResponse
+	(*RejectPlanRequest)(nil),           // 54: weft.v1.RejectPlanRequest
+	(*RejectPlanResponse)(nil),          // 55: weft.v1.RejectPlanResponse
+	(*RollBackPlanRequest)(nil),         // 56: weft.v1.RollBackPlanRequest
+	(*RollBackPlanResponse)(nil),        // 57: weft.v1.RollBackPlanResponse
+	(*ListHoldsRequest)(nil),            // 58: weft.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),           // 59: weft.v1.ListHoldsResponse
+	(*GetHoldRequest)(nil),              // 60: weft.v1.GetHoldRequest
+	(*GetHoldResponse)(nil),             // 61: weft.v1.GetHoldResponse
+	(*Hold)(nil),                        // 62: weft.v1.Hold
+	(*Targets)(nil),                     // 63: weft.v1.Targets
+	(*DrainRequest)(nil),                // 64: weft.v1.DrainRequest
+	(*DrainResponse)(nil),               // 65: weft.v1.DrainResponse
+	(*CutOff)(nil),                      // 66: weft.v1.CutOff
+	(*UndrainRequest)(nil),              // 67: weft.v1.UndrainRequest
+	(*UndrainResponse)(nil),             // 68: weft.v1.UndrainResponse
+	(*Freeze)(nil),                      // 69: weft.v1.Freeze
+	(*FreezeRequest)(nil),               // 70: weft.v1.FreezeRequest
+	(*FreezeResponse)(nil),              // 71: weft.v1.FreezeResponse
+	(*UnfreezeRequest)(nil),             // 72: weft.v1.UnfreezeRequest
+	(*UnfreezeResponse)(nil),            // 73: weft.v1.UnfreezeResponse
+	(*Pause)(nil),                       // 74: weft.v1.Pause
+	(*StopProbingRequest)(nil),          // 75: weft.v1.StopProbingRequest
+	(*StopProbingResponse)(nil),         // 76: weft.v1.StopProbingResponse
+	(*StartProbingRequest)(nil),         // 77: weft.v1.StartProbingRequest
+	(*StartProbingResponse)(nil),        // 78: weft.v1.StartProbingResponse
+	(*AcknowledgeIncidentRequest)(nil),  // 79: weft.v1.AcknowledgeIncidentRequest
+	(*AcknowledgeIncidentResponse)(nil), // 80: weft.v1.AcknowledgeIncidentResponse
+	(*Window)(nil),                      // 81: weft.v1.Window
+	(*ListWindowsRequest)(nil),          // 82: weft.v1.ListWindowsRequest
+	(*ListWindowsResponse)(nil),         // 83: weft.v1.ListWindowsResponse
+	(*OpenWindowRequest)(nil),           // 84: weft.v1.OpenWindowRequest
+	(*OpenWindowResponse)(nil),          // 85: weft.v1.OpenWindowResponse
+	(*CloseWindowRequest)(nil),          // 86: weft.v1.CloseWindowRequest
+	(*CloseWindowResponse)(nil),         // 87: weft.v1.CloseWindowResponse
+	(*ListAuditRequest)(nil),            // 88: weft.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 89: weft.v1.ListAuditResponse
+	(*AuditEntry)(nil),                  // 90: weft.v1.AuditEntry
+	(*ReloadRequest)(nil),               // 91: weft.v1.ReloadRequest
+	(*ReloadResponse)(nil),              // 92: weft.v1.ReloadResponse
+	(*BackupRequest)(nil),               // 93: weft.v1.BackupRequest
+	(*BackupResponse)(nil),              // 94: weft.v1.BackupResponse
+	(*durationpb.Duration)(nil),         // 95: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),       // 96: google.protobuf.Timestamp
 }
 var file_weft_v1_weft_proto_depIdxs = []int32{
 	0,   // 0: weft.v1.Link.from:type_name -> weft.v1.Port
 	0,   // 1: weft.v1.Link.to:type_name -> weft.v1.Port
 	4,   // 2: weft.v1.GetStatusResponse.switches:type_name -> weft.v1.SwitchStatus
 	6,   // 3: weft.v1.GetStatusResponse.agents:type_name -> weft.v1.AgentStatus
-	65,  // 4: weft.v1.GetStatusResponse.freeze:type_name -> weft.v1.Freeze
-	5,   // 5: weft.v1.SwitchStatus.gnmi:type_name -> weft.v1.Session
-	5,   // 6: weft.v1.SwitchStatus.p4runtime:type_name -> weft.v1.Session
-	9,   // 7: weft.v1.GetTopologyResponse.switches:type_name -> weft.v1.Switch
-	10,  // 8: weft.v1.GetTopologyResponse.hosts:type_name -> weft.v1.Host
-	1,   // 9: weft.v1.GetTopologyResponse.cables:type_name -> weft.v1.Link
-	11,  // 10: weft.v1.Host.nics:type_name -> weft.v1.Nic
-	0,   // 11: weft.v1.Nic.peer:type_name -> weft.v1.Port
-	14,  // 12: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
-	0,   // 13: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
-	0,   // 14: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
-	86,  // 15: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
-	15,  // 16: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
-	20,  // 17: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
-	20,  // 18: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
-	0,   // 19: weft.v1.Incident.from:type_name -> weft.v1.Port
-	0,   // 20: weft.v1.Incident.to:type_name -> weft.v1.Port
-	21,  // 21: weft.v1.Incident.candidates:type_name -> weft.v1.Place
-	22,  // 22: weft.v1.Incident.flows:type_name -> weft.v1.Flow
-	87,  // 23: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
-	87,  // 24: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
-	87,  // 25: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
-	24,  // 26: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
-	23,  // 27: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
-	25,  // 28: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
-	87,  // 29: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
-	0,   // 30: weft.v1.Place.from:type_name -> weft.v1.Port
-	0,   // 31: weft.v1.Place.to:type_name -> weft.v1.Port
-	1,   // 32: weft.v1.Evidence.rival:type_name -> weft.v1.Link
-	87,  // 33: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	28,  // 34: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
-	28,  // 35: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
-	28,  // 36: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
-	29,  // 37: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
-	21,  // 38: weft.v1.Gap.place:type_name -> weft.v1.Place
-	87,  // 39: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
-	87,  // 40: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
-	32,  // 41: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
-	87,  // 42: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
-	87,  // 43: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
-	86,  // 44: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
-	86,  // 45: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
-	35,  // 46: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
-	36,  // 47: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
-	0,   // 48: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	87,  // 49: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
-	39,  // 50: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	87,  // 51: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
-	20,  // 52: weft.v1.Event.incident:type_name -> weft.v1.Incident
-	40,  // 53: weft.v1.Event.missed:type_name -> weft.v1.Missed
-	45,  // 54: weft.v1.ListPlansResponse.plans:type_name -> weft.v1.Plan
-	45,  // 55: weft.v1.GetPlanResponse.plan:type_name -> weft.v1.Plan
-	1,   // 56: weft.v1.Plan.links:type_name -> weft.v1.Link
-	46,  // 57: weft.v1.Plan.changes:type_name -> weft.v1.Change
-	47,  // 58: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
-	87,  // 59: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
-	87,  // 60: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
-	0,   // 61: weft.v1.Change.from:type_name -> weft.v1.Port
-	0,   // 62: weft.v1.Change.to:type_name -> weft.v1.Port
-	45,  // 63: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
-	45,  // 64: weft.v1.RejectPlanResponse.plan:type_name -> weft.v1.Plan
-	45,  // 65: weft.v1.RollBackPlanResponse.plan:type_name -> weft.v1.Plan
-	58,  // 66: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
-	58,  // 67: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
-	21,  // 68: weft.v1.Hold.places:type_name -> weft.v1.Place
-	87,  // 69: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
-	87,  // 70: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
-	87,  // 71: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
-	0,   // 72: weft.v1.Targets.cables:type_name -> weft.v1.Port
-	59,  // 73: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
-	87,  // 74: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
-	86,  // 75: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
-	58,  // 76: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
-	45,  // 77: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
-	0,   // 78: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
-	0,   // 79: weft.v1.CutOff.nics:type_name -> weft.v1.Port
-	59,  // 80: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
-	58,  // 81: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
-	45,  // 82: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
-	87,  // 83: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
-	65,  // 84: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
-	65,  // 85: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
-	20,  // 86: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
-	21,  // 87: weft.v1.Window.places:type_name -> weft.v1.Place
-	87,  // 88: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
-	87,  // 89: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
-	72,  // 90: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
-	59,  // 91: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
-	87,  // 92: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
-	87,  // 93: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
-	86,  // 94: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
-	72,  // 95: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
-	72,  // 96: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
-	87,  // 97: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	81,  // 98: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
-	87,  // 99: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	2,   // 100: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,   // 101: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12,  // 102: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16,  // 103: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	18,  // 104: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	26,  // 105: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
-	30,  // 106: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
-	33,  // 107: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	37,  // 108: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	41,  // 109: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
-	43,  // 110: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
-	54,  // 111: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
-	56,  // 112: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
-	73,  // 113: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
-	48,  // 114: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
-	50,  // 115: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
-	52,  // 116: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
-	60,  // 117: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
-	63,  // 118: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
-	66,  // 119: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
-	68,  // 120: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
-	70,  // 121: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
-	75,  // 122: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
-	77,  // 123: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
-	79,  // 124: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
-	82,  // 125: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
-	84,  // 126: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
-	3,   // 127: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,   // 128: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13,  // 129: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17,  // 130: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	19,  // 131: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	27,  // 132: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
-	31,  // 133: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
-	34,  // 134: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	38,  // 135: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	42,  // 136: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
-	44,  // 137: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
-	55,  // 138: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
-	57,  // 139: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
-	74,  // 140: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
-	49,  // 141: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
-	51,  // 142: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
-	53,  // 143: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
-	61,  // 144: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
-	64,  // 145: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
-	67,  // 146: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
-	69,  // 147: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
-	71,  // 148: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
-	76,  // 149: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
-	78,  // 150: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
-	80,  // 151: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
-	83,  // 152: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
-	85,  // 153: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
-	127, // [127:154] is the sub-list for method output_type
-	100, // [100:127] is the sub-list for method input_type
-	100, // [100:100] is the sub-list for extension type_name
-	100, // [100:100] is the sub-list for extension extendee
-	0,   // [0:100] is the sub-list for field type_name
+	69,  // 4: weft.v1.GetStatusResponse.freeze:type_name -> weft.v1.Freeze
+	74,  // 5: weft.v1.GetStatusResponse.pause:type_name -> weft.v1.Pause
+	5,   // 6: weft.v1.SwitchStatus.gnmi:type_name -> weft.v1.Session
+	5,   // 7: weft.v1.SwitchStatus.p4runtime:type_name -> weft.v1.Session
+	9,   // 8: weft.v1.GetTopologyResponse.switches:type_name -> weft.v1.Switch
+	10,  // 9: weft.v1.GetTopologyResponse.hosts:type_name -> weft.v1.Host
+	1,   // 10: weft.v1.GetTopologyResponse.cables:type_name -> weft.v1.Link
+	11,  // 11: weft.v1.Host.nics:type_name -> weft.v1.Nic
+	0,   // 12: weft.v1.Nic.peer:type_name -> weft.v1.Port
+	14,  // 13: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
+	0,   // 14: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
+	0,   // 15: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
+	95,  // 16: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
+	15,  // 17: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
+	18,  // 18: weft.v1.ListNicsResponse.nics:type_name -> weft.v1.NicStatus
+	19,  // 19: weft.v1.NicStatus.counters:type_name -> weft.v1.RdmaCounters
+	95,  // 20: weft.v1.NicStatus.send_time:type_name -> google.protobuf.Duration
+	24,  // 21: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
+	24,  // 22: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
+	0,   // 23: weft.v1.Incident.from:type_name -> weft.v1.Port
+	0,   // 24: weft.v1.Incident.to:type_name -> weft.v1.Port
+	25,  // 25: weft.v1.Incident.candidates:type_name -> weft.v1.Place
+	26,  // 26: weft.v1.Incident.flows:type_name -> weft.v1.Flow
+	96,  // 27: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	96,  // 28: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
+	96,  // 29: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
+	28,  // 30: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
+	27,  // 31: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
+	29,  // 32: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
+	96,  // 33: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
+	0,   // 34: weft.v1.Place.from:type_name -> weft.v1.Port
+	0,   // 35: weft.v1.Place.to:type_name -> weft.v1.Port
+	1,   // 36: weft.v1.Evidence.rival:type_name -> weft.v1.Link
+	96,  // 37: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	32,  // 38: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
+	32,  // 39: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
+	32,  // 40: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
+	33,  // 41: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
+	25,  // 42: weft.v1.Gap.place:type_name -> weft.v1.Place
+	96,  // 43: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
+	96,  // 44: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
+	36,  // 45: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
+	96,  // 46: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
+	96,  // 47: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
+	95,  // 48: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
+	95,  // 49: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	39,  // 50: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
+	40,  // 51: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
+	0,   // 52: weft.v1.NextHop.to:type_name -> weft.v1.Port
+	96,  // 53: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
+	43,  // 54: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
+	96,  // 55: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	24,  // 56: weft.v1.Event.incident:type_name -> weft.v1.Incident
+	44,  // 57: weft.v1.Event.missed:type_name -> weft.v1.Missed
+	49,  // 58: weft.v1.ListPlansResponse.plans:type_name -> weft.v1.Plan
+	49,  // 59: weft.v1.GetPlanResponse.plan:type_name -> weft.v1.Plan
+	1,   // 60: weft.v1.Plan.links:type_name -> weft.v1.Link
+	50,  // 61: weft.v1.Plan.changes:type_name -> weft.v1.Change
+	51,  // 62: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
+	96,  // 63: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
+	96,  // 64: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
+	0,   // 65: weft.v1.Change.from:type_name -> weft.v1.Port
+	0,   // 66: weft.v1.Change.to:type_name -> weft.v1.Port
+	49,  // 67: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
+	49,  // 68: weft.v1.RejectPlanResponse.plan:type_name -> weft.v1.Plan
+	49,  // 69: weft.v1.RollBackPlanResponse.plan:type_name -> weft.v1.Plan
+	62,  // 70: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
+	62,  // 71: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
+	25,  // 72: weft.v1.Hold.places:type_name -> weft.v1.Place
+	96,  // 73: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
+	96,  // 74: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
+	96,  // 75: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
+	0,   // 76: weft.v1.Targets.cables:type_name -> weft.v1.Port
+	63,  // 77: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
+	96,  // 78: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
+	95,  // 79: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
+	62,  // 80: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
+	49,  // 81: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
+	0,   // 82: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
+	0,   // 83: weft.v1.CutOff.nics:type_name -> weft.v1.Port
+	63,  // 84: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
+	62,  // 85: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
+	49,  // 86: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
+	96,  // 87: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	69,  // 88: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
+	69,  // 89: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
+	96,  // 90: weft.v1.Pause.since:type_name -> google.protobuf.Timestamp
+	74,  // 91: weft.v1.StopProbingResponse.pause:type_name -> weft.v1.Pause
+	74,  // 92: weft.v1.StartProbingResponse.pause:type_name -> weft.v1.Pause
+	24,  // 93: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
+	25,  // 94: weft.v1.Window.places:type_name -> weft.v1.Place
+	96,  // 95: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
+	96,  // 96: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
+	81,  // 97: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
+	63,  // 98: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
+	96,  // 99: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
+	96,  // 100: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
+	95,  // 101: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
+	81,  // 102: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
+	81,  // 103: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
+	96,  // 104: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	90,  // 105: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
+	96,  // 106: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	2,   // 107: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,   // 108: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12,  // 109: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16,  // 110: weft.v1.WeftService.ListNics:input_type -> weft.v1.ListNicsRequest
+	20,  // 111: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	22,  // 112: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	30,  // 113: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	34,  // 114: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	37,  // 115: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	41,  // 116: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	45,  // 117: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
+	47,  // 118: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
+	58,  // 119: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
+	60,  // 120: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
+	82,  // 121: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
+	52,  // 122: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
+	54,  // 123: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
+	56,  // 124: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
+	64,  // 125: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
+	67,  // 126: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
+	70,  // 127: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
+	72,  // 128: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
+	75,  // 129: weft.v1.WeftService.StopProbing:input_type -> weft.v1.StopProbingRequest
+	77,  // 130: weft.v1.WeftService.StartProbing:input_type -> weft.v1.StartProbingRequest
+	79,  // 131: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
+	84,  // 132: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
+	86,  // 133: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
+	88,  // 134: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
+	91,  // 135: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
+	93,  // 136: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
+	3,   // 137: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,   // 138: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13,  // 139: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17,  // 140: weft.v1.WeftService.ListNics:output_type -> weft.v1.ListNicsResponse
+	21,  // 141: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	23,  // 142: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	31,  // 143: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	35,  // 144: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	38,  // 145: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	42,  // 146: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	46,  // 147: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
+	48,  // 148: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
+	59,  // 149: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
+	61,  // 150: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
+	83,  // 151: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
+	53,  // 152: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
+	55,  // 153: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
+	57,  // 154: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
+	65,  // 155: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
+	68,  // 156: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
+	71,  // 157: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
+	73,  // 158: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
+	76,  // 159: weft.v1.WeftService.StopProbing:output_type -> weft.v1.StopProbingResponse
+	78,  // 160: weft.v1.WeftService.StartProbing:output_type -> weft.v1.StartProbingResponse
+	80,  // 161: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
+	85,  // 162: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
+	87,  // 163: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
+	89,  // 164: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
+	92,  // 165: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
+	94,  // 166: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
+	137, // [137:167] is the sub-list for method output_type
+	107, // [107:137] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }
@@ -7007,14 +7675,14 @@ func file_weft_v1_weft_proto_init() {
 	if File_weft_v1_weft_proto != nil {
 		return
 	}
-	file_weft_v1_weft_proto_msgTypes[37].OneofWrappers = []any{}
+	file_weft_v1_weft_proto_msgTypes[41].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_weft_proto_rawDesc), len(file_weft_v1_weft_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   86,
+			NumMessages:   95,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

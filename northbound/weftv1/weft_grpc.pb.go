@@ -22,6 +22,7 @@ const (
 	WeftService_GetStatus_FullMethodName           = "/weft.v1.WeftService/GetStatus"
 	WeftService_GetTopology_FullMethodName         = "/weft.v1.WeftService/GetTopology"
 	WeftService_ListLinks_FullMethodName           = "/weft.v1.WeftService/ListLinks"
+	WeftService_ListNics_FullMethodName            = "/weft.v1.WeftService/ListNics"
 	WeftService_ListIncidents_FullMethodName       = "/weft.v1.WeftService/ListIncidents"
 	WeftService_GetIncident_FullMethodName         = "/weft.v1.WeftService/GetIncident"
 	WeftService_GetCoverage_FullMethodName         = "/weft.v1.WeftService/GetCoverage"
@@ -40,6 +41,8 @@ const (
 	WeftService_Undrain_FullMethodName             = "/weft.v1.WeftService/Undrain"
 	WeftService_Freeze_FullMethodName              = "/weft.v1.WeftService/Freeze"
 	WeftService_Unfreeze_FullMethodName            = "/weft.v1.WeftService/Unfreeze"
+	WeftService_StopProbing_FullMethodName         = "/weft.v1.WeftService/StopProbing"
+	WeftService_StartProbing_FullMethodName        = "/weft.v1.WeftService/StartProbing"
 	WeftService_AcknowledgeIncident_FullMethodName = "/weft.v1.WeftService/AcknowledgeIncident"
 	WeftService_OpenWindow_FullMethodName          = "/weft.v1.WeftService/OpenWindow"
 	WeftService_CloseWindow_FullMethodName         = "/weft.v1.WeftService/CloseWindow"
@@ -89,6 +92,8 @@ type WeftServiceClient interface {
 	GetTopology(ctx context.Context, in *GetTopologyRequest, opts ...grpc.CallOption) (*GetTopologyResponse, error)
 	// ListLinks shows the health of each direction of each cable.
 	ListLinks(ctx context.Context, in *ListLinksRequest, opts ...grpc.CallOption) (*ListLinksResponse, error)
+	// ListNics shows what the agents say of their NICs.
+	ListNics(ctx context.Context, in *ListNicsRequest, opts ...grpc.CallOption) (*ListNicsResponse, error)
 	// ListIncidents shows located faults, oldest first.
 	ListIncidents(ctx context.Context, in *ListIncidentsRequest, opts ...grpc.CallOption) (*ListIncidentsResponse, error)
 	// GetIncident shows one incident, open or closed.
@@ -129,6 +134,11 @@ type WeftServiceClient interface {
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error)
 	// Unfreeze ends a freeze.
 	Unfreeze(ctx context.Context, in *UnfreezeRequest, opts ...grpc.CallOption) (*UnfreezeResponse, error)
+	// StopProbing ends every lane of every agent, until StartProbing. Meanwhile silent
+	// loss goes unseen.
+	StopProbing(ctx context.Context, in *StopProbingRequest, opts ...grpc.CallOption) (*StopProbingResponse, error)
+	// StartProbing gives the agents lanes again.
+	StartProbing(ctx context.Context, in *StartProbingRequest, opts ...grpc.CallOption) (*StartProbingResponse, error)
 	// AcknowledgeIncident says that somebody has taken an incident on.
 	AcknowledgeIncident(ctx context.Context, in *AcknowledgeIncidentRequest, opts ...grpc.CallOption) (*AcknowledgeIncidentResponse, error)
 	// OpenWindow silences the events about some places for a time, and keeps them.
@@ -177,6 +187,16 @@ func (c *weftServiceClient) ListLinks(ctx context.Context, in *ListLinksRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListLinksResponse)
 	err := c.cc.Invoke(ctx, WeftService_ListLinks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) ListNics(ctx context.Context, in *ListNicsRequest, opts ...grpc.CallOption) (*ListNicsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListNicsResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListNics_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -372,6 +392,26 @@ func (c *weftServiceClient) Unfreeze(ctx context.Context, in *UnfreezeRequest, o
 	return out, nil
 }
 
+func (c *weftServiceClient) StopProbing(ctx context.Context, in *StopProbingRequest, opts ...grpc.CallOption) (*StopProbingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StopProbingResponse)
+	err := c.cc.Invoke(ctx, WeftService_StopProbing_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) StartProbing(ctx context.Context, in *StartProbingRequest, opts ...grpc.CallOption) (*StartProbingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartProbingResponse)
+	err := c.cc.Invoke(ctx, WeftService_StartProbing_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *weftServiceClient) AcknowledgeIncident(ctx context.Context, in *AcknowledgeIncidentRequest, opts ...grpc.CallOption) (*AcknowledgeIncidentResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AcknowledgeIncidentResponse)
@@ -482,6 +522,8 @@ type WeftServiceServer interface {
 	GetTopology(context.Context, *GetTopologyRequest) (*GetTopologyResponse, error)
 	// ListLinks shows the health of each direction of each cable.
 	ListLinks(context.Context, *ListLinksRequest) (*ListLinksResponse, error)
+	// ListNics shows what the agents say of their NICs.
+	ListNics(context.Context, *ListNicsRequest) (*ListNicsResponse, error)
 	// ListIncidents shows located faults, oldest first.
 	ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error)
 	// GetIncident shows one incident, open or closed.
@@ -522,6 +564,11 @@ type WeftServiceServer interface {
 	Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error)
 	// Unfreeze ends a freeze.
 	Unfreeze(context.Context, *UnfreezeRequest) (*UnfreezeResponse, error)
+	// StopProbing ends every lane of every agent, until StartProbing. Meanwhile silent
+	// loss goes unseen.
+	StopProbing(context.Context, *StopProbingRequest) (*StopProbingResponse, error)
+	// StartProbing gives the agents lanes again.
+	StartProbing(context.Context, *StartProbingRequest) (*StartProbingResponse, error)
 	// AcknowledgeIncident says that somebody has taken an incident on.
 	AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*AcknowledgeIncidentResponse, error)
 	// OpenWindow silences the events about some places for a time, and keeps them.
@@ -554,6 +601,9 @@ func (UnimplementedWeftServiceServer) GetTopology(context.Context, *GetTopologyR
 }
 func (UnimplementedWeftServiceServer) ListLinks(context.Context, *ListLinksRequest) (*ListLinksResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListLinks not implemented")
+}
+func (UnimplementedWeftServiceServer) ListNics(context.Context, *ListNicsRequest) (*ListNicsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListNics not implemented")
 }
 func (UnimplementedWeftServiceServer) ListIncidents(context.Context, *ListIncidentsRequest) (*ListIncidentsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListIncidents not implemented")
@@ -608,6 +658,12 @@ func (UnimplementedWeftServiceServer) Freeze(context.Context, *FreezeRequest) (*
 }
 func (UnimplementedWeftServiceServer) Unfreeze(context.Context, *UnfreezeRequest) (*UnfreezeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Unfreeze not implemented")
+}
+func (UnimplementedWeftServiceServer) StopProbing(context.Context, *StopProbingRequest) (*StopProbingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StopProbing not implemented")
+}
+func (UnimplementedWeftServiceServer) StartProbing(context.Context, *StartProbingRequest) (*StartProbingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartProbing not implemented")
 }
 func (UnimplementedWeftServiceServer) AcknowledgeIncident(context.Context, *AcknowledgeIncidentRequest) (*AcknowledgeIncidentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AcknowledgeIncident not implemented")
@@ -698,6 +754,24 @@ func _WeftService_ListLinks_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(WeftServiceServer).ListLinks(ctx, req.(*ListLinksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_ListNics_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListNicsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListNics(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListNics_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListNics(ctx, req.(*ListNicsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1019,6 +1093,42 @@ func _WeftService_Unfreeze_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WeftService_StopProbing_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StopProbingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).StopProbing(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_StopProbing_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).StopProbing(ctx, req.(*StopProbingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_StartProbing_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartProbingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).StartProbing(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_StartProbing_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).StartProbing(ctx, req.(*StartProbingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WeftService_AcknowledgeIncident_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AcknowledgeIncidentRequest)
 	if err := dec(in); err != nil {
@@ -1140,6 +1250,10 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _WeftService_ListLinks_Handler,
 		},
 		{
+			MethodName: "ListNics",
+			Handler:    _WeftService_ListNics_Handler,
+		},
+		{
 			MethodName: "ListIncidents",
 			Handler:    _WeftService_ListIncidents_Handler,
 		},
@@ -1206,6 +1320,14 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Unfreeze",
 			Handler:    _WeftService_Unfreeze_Handler,
+		},
+		{
+			MethodName: "StopProbing",
+			Handler:    _WeftService_StopProbing_Handler,
+		},
+		{
+			MethodName: "StartProbing",
+			Handler:    _WeftService_StartProbing_Handler,
 		},
 		{
 			MethodName: "AcknowledgeIncident",

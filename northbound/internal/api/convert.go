@@ -59,7 +59,7 @@ func fromStatus(s models.Status) *weftv1.GetStatusResponse {
 		return &weftv1.Session{State: string(s.State), Cause: text(s.Cause)}
 	}
 	out := &weftv1.GetStatusResponse{
-		Mode: string(s.Mode), Freeze: fromFreeze(s.Freeze), PendingPlans: uint32(s.Pending), Holds: uint32(s.Holds),
+		Mode: string(s.Mode), Freeze: fromFreeze(s.Freeze), Pause: fromPause(s.Pause), PendingPlans: uint32(s.Pending), Holds: uint32(s.Holds),
 		Discovering: s.Discovering, Converged: s.Converged, Lanes: uint32(s.Lanes), LocatedLanes: uint32(s.Located),
 	}
 	for _, sw := range s.Switches {
@@ -71,7 +71,8 @@ func fromStatus(s models.Status) *weftv1.GetStatusResponse {
 	for _, a := range s.Agents {
 		out.Agents = append(out.Agents, &weftv1.AgentStatus{
 			Host: a.Host, Connected: a.Connected, Cause: text(a.Cause), Transport: a.Transport, Nics: uint32(a.NICs), PlacedNics: uint32(a.Placed),
-			MalformedProbes: a.Malformed, BypassedProbes: a.Bypassed, UnsentProbes: a.Unsent,
+			MalformedProbes: a.Malformed, BypassedProbes: a.Bypassed, UnsentProbes: a.Unsent, RemarkedProbes: a.Remarked, RefusedLanes: a.Refused,
+			Fallback: text(a.Fallback),
 		})
 	}
 	for _, problem := range s.Problems {
