@@ -4,7 +4,7 @@ TESTFLAGS ?=
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BUF := github.com/bufbuild/buf/cmd/buf@v1.75.0
 
-.PHONY: build demo test test-bmv2 lint generate p4 clean
+.PHONY: build demo test test-bmv2 guest lint generate p4 clean
 
 ## build: bin/weft, bin/weft-agent and bin/weft-bench
 build:
@@ -49,6 +49,10 @@ generate: bin/tools/buf
 p4:
 	cd models/pipeline && p4c-bm2-ss --p4runtime-files weft.p4info.txt -o weft.json p4/weft.p4
 	cd models/pipeline && sha256sum p4/*.p4 weft.json weft.p4info.txt > weft.sha256
+
+## guest: fetch from Debian what the virtual machines need
+guest:
+	@internal/vm/prepare.sh bin/tools/guest
 
 clean:
 	rm -rf bin
