@@ -50,6 +50,14 @@ func nextStep(i *models.Incident) string {
 		return fmt.Sprintf("check the power and the console of %s, and take it out of the scheduler", i.Node)
 	case models.KindStalledAgent:
 		return fmt.Sprintf("check whether %s is starved of CPU or has lost its management network, and restart weft-agent there", i.Node)
+	case models.KindNICFlap:
+		return fmt.Sprintf("take %s out of its job, read its kernel log for resets of the NIC, and reseat the cable", i.Node)
+	case models.KindGID, models.KindNICMTU:
+		return fmt.Sprintf("run weft-agent doctor on %s, which says what to change", i.Node)
+	case models.KindPCIe:
+		return fmt.Sprintf("take %s out of its job, and reseat the NIC or its riser; weft-agent doctor there shows the link", i.Node)
+	case models.KindSlowHost:
+		return fmt.Sprintf("check %s for a CPU limit on the agent, for swapping, and for more runnable work than it has cores", i.Node)
 	case models.KindMiscabled:
 		return "plug the cables in as intended, or correct the list under cables in the config"
 	case models.KindUnresolved:

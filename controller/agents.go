@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/history"
 	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
@@ -21,6 +22,14 @@ type agentState struct {
 	voice             voice
 	// registration is the last that was accepted.
 	registration models.Registration
+	attached     time.Time
+	complaints   complaints
+
+	// health is the last that came, which was when it was examined, and mtu the largest in it.
+	health   models.Health
+	examined time.Time
+	mtu      int
+	rises    history.Rises
 }
 
 // forgivePause keeps a controller that was itself held up from blaming the agents.
@@ -51,10 +60,15 @@ func (c *Core) onRegistration(registration models.Registration) {
 	}
 	delete(c.refused, host.Name)
 	agent.Connected, agent.Cause, agent.heard, agent.registration = true, "", c.now, registration
+	agent.Fallback, agent.attached, agent.complaints = registration.Fallback, c.now, complaints{}
+	c.graph.Equip(host.Name, registration.RoCE)
 	for _, node := range changed {
 		c.effects.Save.Hosts = append(c.effects.Save.Hosts, c.graph.Host(node))
 	}
 	c.announceOf(host.Name, models.NewsAgent, fmt.Sprintf("%s: agent attached with %s", host.Name, names.Count(len(host.NICs), "NIC", "NICs")))
+	if agent.Fallback != "" {
+		c.announceOf(host.Name, models.NewsAgent, fmt.Sprintf("%s: probes fall back to UDP: %s", host.Name, agent.Fallback))
+	}
 	c.rediscover()
 }
 
@@ -68,6 +82,7 @@ func (c *Core) onDeparture(departure models.Departure) {
 	node, _ := c.graph.Node(departure.Host)
 	c.graph.Depart(node)
 	c.lanes.Drop(node)
+	c.setMTU(agent, 0)
 	c.announceOf(departure.Host, models.NewsAgent, fmt.Sprintf("%s: agent gone: %s", departure.Host, departure.Cause))
 	c.rediscover()
 

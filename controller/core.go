@@ -85,6 +85,7 @@ type Core struct {
 	switches  map[fabric.NodeID]*switchState
 	agents    map[string]*agentState
 	refused   map[string]models.Registration
+	mtus      mtus
 	ports     ports
 	discovery discovery
 	diagnosis diagnosis
@@ -93,6 +94,7 @@ type Core struct {
 
 	ledger   ledger
 	freeze   freeze
+	pause    models.Pause
 	plans    shelf[models.Plan]
 	holds    holds
 	windows  shelf[models.Window]
@@ -118,6 +120,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 		switches: map[fabric.NodeID]*switchState{},
 		agents:   map[string]*agentState{},
 		refused:  map[string]models.Registration{},
+		mtus:     mtus{},
 		ports:    ports{down: map[fabric.LinkID]bool{}, falls: map[fabric.LinkID][]time.Time{}},
 		rollout:  rollout{awaited: map[fabric.NodeID]uint64{}},
 		ledger:   ledger{entries: entries{}},

@@ -67,11 +67,12 @@ func (c *Core) onReport(report models.Report) {
 		return
 	}
 	agent.heard = c.now
-	agent.Malformed += report.Malformed
-	agent.Bypassed += report.Bypassed
-	agent.Unsent += report.Unsent
+	agent.complain(&report, c.now)
 
 	host, _ := c.graph.Node(report.Host)
+	if report.Health != nil {
+		c.onHealth(host, agent, *report.Health)
+	}
 	outcome, troubled := &c.diagnosis.outcome, c.troubled()
 	for i := range report.Tallies {
 		tally := &report.Tallies[i]
@@ -149,6 +150,7 @@ func (c *Core) diagnose() {
 		c.reviewHoles()
 		c.reviewCounters()
 		c.reviewHosts()
+		c.closeOrphans()
 		c.reviewCabling()
 		c.closeUnresolved()
 		c.reviewSilence()

@@ -71,7 +71,7 @@ func (c *Core) reviewHosts() {
 }
 
 func (c *Core) reviewHost(host fabric.NodeID, agent *agentState) {
-	open := c.find(func(i *incident) bool { return i.node == host })
+	open := c.find(func(i *incident) bool { return i.node == host && !i.Kind.OfHost() })
 	nics, out := c.nicsOut(host)
 	silence, dead := c.now.Sub(agent.heard).Round(time.Second), nics > 0 && out == nics
 	record := models.Incident{Node: agent.Host, Began: agent.heard, Confidence: 0.99}

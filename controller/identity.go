@@ -21,7 +21,8 @@ func keyOf(record *models.Incident) string {
 		sort, place.Link = string(models.KindDown), cableOf(place.Link)
 	case models.KindDeadHost, models.KindStalledAgent:
 		sort = "host"
-	case models.KindCongestion, models.KindPauseStorm, models.KindMiscabled, models.KindUnresolved:
+	case models.KindCongestion, models.KindPauseStorm, models.KindMiscabled, models.KindUnresolved,
+		models.KindNICFlap, models.KindGID, models.KindNICMTU, models.KindPCIe, models.KindSlowHost:
 	default:
 		sort = string(models.KindLoss)
 	}

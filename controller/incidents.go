@@ -98,7 +98,7 @@ func (c *Core) exists(i *incident) bool {
 		return true
 	case i.Node != "":
 		node, known := c.graph.Node(i.Node)
-		return known && c.graph.Nodes[node].IsHost == i.is(models.KindDeadHost, models.KindStalledAgent) &&
+		return known && c.graph.Nodes[node].IsHost == (i.Kind.OfHost() || i.is(models.KindDeadHost, models.KindStalledAgent)) &&
 			(!i.Prefix.IsValid() || c.graph.Owner(i.Prefix) != fabric.NoLeaf)
 	default:
 		return c.graph.FindLink(i.Link) != fabric.NoLink
@@ -142,7 +142,9 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		c.incidents.lastID++
 		i, record.ID, record.Opened, news = new(incident), c.incidents.lastID, c.now, models.NewsIncidentOpened
 	}
-	c.inherit(&record, was)
+	if c.inherit(&record, was); record.Testimony.Hosts != notAsked && !record.Kind.OfHost() && !record.Began.IsZero() {
+		record.Testimony.Hosts += c.jobsSaid(record.Began)
+	}
 	if *i = (incident{Incident: record, vetoes: i.vetoes}); !drained {
 		i.expose(began)
 	}

@@ -43,6 +43,8 @@ func (c *Core) recallRecords(stored models.Memory) {
 		}
 	}
 	c.freeze = freeze{Freeze: last.Freeze, lastSilence: c.now}
+	c.pause = last.Pause
+	c.lanes.Pause(c.pause.On())
 }
 
 // recallLedger comes after the incidents.
@@ -119,7 +121,7 @@ func (c *Core) adoptDrains() {
 func (c *Core) steering() models.Steering {
 	g, s := c.graph, c.memory.steering
 	s.Freeze, s.LastPlan, s.LastHold, s.LastWindow, s.LastReceipt = c.freeze.Freeze, c.plans.last, c.holds.last, c.windows.last, c.receipts.last
-	if c.observing() || c.discovery.unready() {
+	if s.Pause = c.pause; c.observing() || c.discovery.unready() {
 		return s
 	}
 	s.Excluded = nil

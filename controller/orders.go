@@ -29,7 +29,7 @@ func (c *Core) Do(now time.Time, order models.Order) (models.Outcome, Effects, e
 	if !order.DryRun {
 		c.fill(&outcome, receiptOf(order, outcome))
 	}
-	outcome.Freeze = c.freeze.Freeze
+	outcome.Freeze, outcome.Pause = c.freeze.Freeze, c.pause
 	return outcome, c.takeEffects(), nil
 }
 
@@ -75,6 +75,10 @@ func (c *Core) dispatch(order models.Order) (models.Outcome, *models.Refusal) {
 		return c.freezeByOrder(order), nil
 	case models.VerbUnfreeze:
 		return c.unfreeze(order), nil
+	case models.VerbStopProbing:
+		return c.stopProbing(order), nil
+	case models.VerbStartProbing:
+		return c.startProbing(order), nil
 	case models.VerbAcknowledge:
 		return c.acknowledge(order)
 	case models.VerbOpenWindow:
@@ -136,7 +140,7 @@ func checkOrder(order models.Order) *models.Refusal {
 		return refuse(models.GroundInvalid, "a time is too far ahead")
 	case order.DryRun && order.Verb != models.VerbDrain && order.Verb != models.VerbUndrain:
 		return refuse(models.GroundInvalid, "only drain and undrain have a dry run")
-	case strings.TrimSpace(order.Reason) == "" && !order.DryRun && slices.Contains([]models.Verb{models.VerbDrain, models.VerbFreeze, models.VerbOpenWindow}, order.Verb):
+	case strings.TrimSpace(order.Reason) == "" && !order.DryRun && slices.Contains([]models.Verb{models.VerbDrain, models.VerbFreeze, models.VerbStopProbing, models.VerbOpenWindow}, order.Verb):
 		return refuse(models.GroundInvalid, "give a reason, for whoever comes upon this later")
 	}
 	return nil
@@ -170,6 +174,8 @@ func subjectOf(order models.Order, outcome models.Outcome) string {
 		return describeWindow(outcome.Window)
 	case order.Verb == models.VerbFreeze || order.Verb == models.VerbUnfreeze:
 		return "automatic change"
+	case order.Verb == models.VerbStopProbing || order.Verb == models.VerbStartProbing:
+		return "all probes"
 	case order.ID != 0:
 		return fmt.Sprint("id ", order.ID)
 	}

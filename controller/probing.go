@@ -19,7 +19,7 @@ func (c *Core) probe() {
 	if r.repin {
 		c.lanes.Pin(c.trouble())
 	}
-	if c.lanes.Cover(c.now) || r.repin {
+	if covered := c.lanes.Cover(c.now); c.lanes.Repinned() || covered || r.repin {
 		pins := c.lanes.Pins()
 		for _, node := range c.graph.Switches {
 			if !slices.Equal(pins[node], r.pins[node]) {

@@ -95,6 +95,11 @@ func (c *Core) successor(config Config) *Core {
 	for _, event := range heard {
 		next.apply(event)
 	}
+	for host, agent := range next.agents {
+		if old := c.agents[host]; old != nil {
+			agent.health, agent.examined, agent.rises = old.health, old.examined, old.rises
+		}
+	}
 	next.effects.News = next.effects.News[:news]
 	next.discovery.blank, next.freeze.lostStore = c.discovery.blank, c.freeze.lostStore
 	// With none added, no switch can have been renamed.

@@ -79,7 +79,7 @@ func (s *sample) loss() models.Share { return models.Share(s.lost) / models.Shar
 func (c *Core) setTrials(i *incident) {
 	g := c.graph
 	switch {
-	case i.is(models.KindCongestion, models.KindPauseStorm, models.KindDeadHost, models.KindStalledAgent, models.KindMiscabled, models.KindUnresolved):
+	case i.Kind.OfHost(), i.is(models.KindCongestion, models.KindPauseStorm, models.KindDeadHost, models.KindStalledAgent, models.KindMiscabled, models.KindUnresolved):
 		return
 	case i.link != fabric.NoLink:
 		c.addWire(i, i.link)

@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -131,7 +130,7 @@ func (c *Core) Coverage() models.Coverage {
 // Why says what happened on the paths between some hosts, in a span of time that
 // must not be empty. Hosts that the fabric lacks count as not covered.
 func (c *Core) Why(hosts []string, window models.Span) models.Answer {
-	incidents := c.Incidents()
+	hosts, incidents := slices.Compact(slices.SortedFunc(slices.Values(hosts), names.Compare)), c.Incidents()
 	for _, lead := range c.diagnosis.leads {
 		if lead.Certain {
 			losing := models.Incident{Kind: models.KindUnresolved, Loss: lead.Loss, Action: "is losing probes just now", Exposed: []models.Span{{From: c.now.Add(-time.Second)}}}
@@ -141,13 +140,21 @@ func (c *Core) Why(hosts []string, window models.Span) models.Answer {
 			incidents = append(incidents, losing)
 		}
 	}
-	return c.history.Why(history.Question{
-		Hosts: slices.Compact(slices.SortedFunc(slices.Values(hosts), names.Compare)), Window: window,
+	answer := c.history.Why(history.Question{
+		Hosts: hosts, Window: window,
 		Graph: c.graph, Routes: c.routes, Incidents: incidents,
 		Watched: func(link fabric.LinkID) bool {
 			return c.rollout.issued.Avoid[link] != steer.Healthy || c.lanes.Health(link, c.now).Lanes > 0
 		},
 	})
+	var agents []*agentState
+	for _, host := range hosts {
+		if agent := c.agents[host]; agent != nil {
+			agents = append(agents, agent)
+		}
+	}
+	answer.Reason += rdmaSaid(agents, window)
+	return answer
 }
 
 // A WeightsFilter selects weights. Its zero value selects all.
@@ -184,14 +191,12 @@ func (c *Core) Weights(filter WeightsFilter) []models.Weights {
 	return all
 }
 
-// NICs returns what the agents say of the NICs of a host, or of all if host is empty.
-func (c *Core) NICs(host string) []models.NICStatus { return nil }
-
 // Status returns the state of the dealings with switches and agents.
 func (c *Core) Status() models.Status {
 	status := models.Status{
 		Mode:        cmp.Or(c.config.Policy.Mode, models.ModeAuto),
 		Freeze:      c.freeze.Freeze,
+		Pause:       c.pause,
 		Pending:     len(c.ledger.offers),
 		Discovering: c.discovery.unready(),
 		Converged:   !c.discovery.unready() && c.rollout.idle() && c.rollout.blocked == nil,
@@ -211,9 +216,9 @@ func (c *Core) Status() models.Status {
 			}
 		}
 	}
-	for _, host := range slices.SortedFunc(maps.Keys(c.agents), names.Compare) {
-		agent := c.agents[host].AgentStatus
-		if node, ok := c.graph.Node(host); ok && c.graph.Nodes[node].IsHost {
+	for _, state := range c.agentsByName() {
+		agent := state.AgentStatus
+		if node, ok := c.graph.Node(agent.Host); ok && c.graph.Nodes[node].IsHost {
 			for _, nic := range c.graph.Nodes[node].Ports {
 				agent.NICs++
 				if c.graph.Reverse(nic) != fabric.NoLink {
@@ -253,5 +258,5 @@ func (c *Core) problems() []string {
 			problems = append(problems, describeHold(h.Hold)+": "+h.Note)
 		}
 	}
-	return append(problems, c.discovery.problems...)
+	return slices.Concat(problems, c.discovery.problems, c.hostProblems())
 }

@@ -7,10 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +21,6 @@ import (
 
 	"github.com/weft-sdn/weft/hostprobe/internal/agentpb"
 	"github.com/weft-sdn/weft/hostprobe/internal/prober"
-	"github.com/weft-sdn/weft/hostprobe/internal/udp"
 	"github.com/weft-sdn/weft/hostprobe/internal/wire"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/transport"
@@ -54,8 +55,18 @@ type Agent struct {
 	// DialOptions secure the connections to all of them, and to a leader that one of
 	// them names. Without any, those are in plaintext.
 	DialOptions []grpc.DialOption
-	// Interfaces names the fabric NICs, with the wildcards of a shell.
+	// Interfaces names the fabric NICs, with the wildcards of a shell. With none, they
+	// are those that have RoCE.
 	Interfaces []string
+	// Via is "verbs", to insist on RoCE, or "udp". By default, or with "auto", each NIC
+	// uses verbs if it can.
+	Via string
+	// Lanes says how RoCE lanes get different paths: "labels" or "queue-pairs". By
+	// default, or with "auto", that follows from the NIC's driver.
+	Lanes string
+	// Prefixes, if there are any, hold all the addresses that the agent will probe,
+	// whatever it is told.
+	Prefixes []netip.Prefix
 	// SyncedClock says that this host's clock follows the other hosts' closely
 	// enough, as with PTP, to measure one-way delay between them.
 	SyncedClock bool
@@ -69,10 +80,10 @@ type Agent struct {
 
 // Run probes until ctx ends, and then returns nil. It returns an error only if
 // the agent is wrongly set up; a controller that is away is waited for.
-func (a Agent) Run(ctx context.Context) error {
+func (a Agent) Run(ctx context.Context) (err error) {
 	a.Log = cmp.Or(a.Log, slog.Default())
-	if a.Transport == nil {
-		a.Transport = udp.Transport{Patterns: a.Interfaces}
+	if a.Transport, err = a.carrier(); err != nil {
+		return err
 	}
 	for _, address := range a.controllers() {
 		if err := socket.Check(address); err != nil {
@@ -83,11 +94,16 @@ func (a Agent) Run(ctx context.Context) error {
 		return err
 	}
 
+	signs := &vitals{log: a.Log}
+	var examining sync.WaitGroup
+	defer examining.Wait()
+	examining.Go(func() { signs.follow(ctx, a.Transport) })
+
 	var lastCause string
 	leaders := &seeker{Agent: a}
 	socket.Redial(ctx, longestRetry, func(ctx context.Context) {
 		for current := leaders.seek(ctx, func() bool { return true }); current != nil; {
-			next, err := a.attach(ctx, current, leaders, func() { lastCause = "" })
+			next, err := a.attach(ctx, current, leaders, signs, func() { lastCause = "" })
 			if cause := socket.Cause(err); ctx.Err() == nil && cause != lastCause {
 				a.Log.Warn("not probing; will keep trying", "controller", current.address, "cause", cause)
 				lastCause = cause
@@ -110,19 +126,27 @@ func (a Agent) introduce() (models.Registration, error) {
 	return wire.Registration(wire.FromRegistration(self))
 }
 
-// attach lasts for one line, and always returns why it ended. It may have found the next.
-func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, attached func()) (next *line, err error) {
-	defer l.close()
-	lanes, err := prober.Open(prober.Config{
-		Host: l.self.Host, Settings: l.settings, Synced: a.SyncedClock, Transport: a.Transport,
+func (a Agent) proberConfig(host models.Host, settings models.ProbeSettings) prober.Config {
+	return prober.Config{
+		Host: host, Settings: settings, Synced: a.SyncedClock, Transport: a.Transport, OnlyRoCE: a.Via == viaVerbs, Prefixes: a.Prefixes,
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
-	})
+	}
+}
+
+// attach lasts for one line, and always returns why it ended. It may have found the next.
+func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, signs *vitals, attached func()) (next *line, err error) {
+	defer l.close()
+	lanes, err := prober.Open(a.proberConfig(l.self.Host, l.settings))
 	if err != nil {
 		return nil, err
 	}
 	defer lanes.Close()
 	attached()
-	a.Log.Info("attached", "controller", l.address, "host", a.Name, "nics", len(l.self.Host.NICs), "transport", l.self.Transport)
+	self := completed(l.self, lanes.Ready())
+	a.Log.Info("attached", "controller", l.address, "host", a.Name, "nics", len(self.Host.NICs), "transport", self.Transport)
+	if self.Fallback != "" {
+		a.Log.Warn("falling back to UDP, which does not test the RDMA path", "cause", self.Fallback)
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, l.close)()
@@ -143,8 +167,10 @@ func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, attached fu
 			}
 		}
 	})
-	group.Go(func() error { return work(ctx, lanes, orders, l.stream) })
-	group.Go(func() error { return a.watchNICs(ctx, l.self) })
+	group.Go(func() error {
+		return (&shift{lanes: lanes, stream: l.stream, signs: signs, log: a.Log}).work(ctx, orders)
+	})
+	group.Go(func() error { return a.watchNICs(ctx, self) })
 	// A silent controller is left only for another that answers. One that was merely
 	// held up then loses none of its agents.
 	group.Go(func() error {
@@ -163,73 +189,24 @@ func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, attached fu
 	return next, err
 }
 
-// tell passes over io.EOF, which only means that Recv has the real error.
-func tell(stream agentpb.AgentService_AttachClient, request *agentpb.AttachRequest) error {
-	if err := stream.Send(request); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
-}
-
-// work sends its reports in line. If the controller stops reading, probing
-// stops with it and nothing piles up.
-func work(ctx context.Context, lanes *prober.Prober, orders <-chan *agentpb.AttachResponse, stream agentpb.AgentService_AttachClient) error {
-	ticker := time.NewTicker(prober.Interval)
-	defer ticker.Stop()
-	for {
-		var err error
-		select {
-		case <-ctx.Done():
-			err = ctx.Err()
-		case order := <-orders:
-			err = obey(lanes, order)
-		case <-ticker.C:
-			err = tick(lanes, stream)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func obey(lanes *prober.Prober, order *agentpb.AttachResponse) error {
-	if order.GetPlan() == nil {
-		lanes.Hear(wire.Notices(order.GetNotices()), time.Now())
-		return nil
-	}
-	plan, err := wire.Plan(order.GetPlan())
-	if err != nil {
-		return err
-	}
-	return lanes.Apply(plan, time.Now())
-}
-
-func tick(lanes *prober.Prober, stream agentpb.AgentService_AttachClient) error {
-	report, notices, err := lanes.Tick()
-	if err == nil && report != nil {
-		err = tell(stream, &agentpb.AttachRequest{Message: &agentpb.AttachRequest_Report{Report: wire.FromReport(*report)}})
-	}
-	if err == nil && len(notices) > 0 {
-		err = tell(stream, &agentpb.AttachRequest{Message: &agentpb.AttachRequest_Notices{Notices: wire.FromNotices(notices)}})
-	}
-	return err
-}
-
 // watchNICs ends the stream when the host no longer is what it registered as,
-// so that it registers anew.
+// so that it registers anew. A flap changes nothing: endpoints mend themselves.
 func (a Agent) watchNICs(ctx context.Context, registered models.Registration) error {
 	for {
-		select {
-		case <-ctx.Done():
+		if sleep(ctx, rescanInterval); ctx.Err() != nil {
 			return ctx.Err()
-		case <-time.After(rescanInterval):
 		}
 		self, err := a.introduce()
 		if err != nil {
 			return err
 		}
-		if !reflect.DeepEqual(self, registered) {
+		if !reflect.DeepEqual(self.Host, registered.Host) {
 			return errors.New("the host's NICs changed")
+		}
+		for _, nic := range self.Host.NICs {
+			if !slices.Contains(registered.RoCE, nic.Name) && prober.CanRoCE(a.Transport, nic) {
+				return fmt.Errorf("%s can probe with verbs now", nic.Name)
+			}
 		}
 	}
 }

@@ -67,11 +67,14 @@ func hello(ctx context.Context, requests <-chan *agentpb.AttachRequest) (models.
 // follow turns an agent's messages into events until its stream ends. The host
 // is announced with its first report: only then is it sure to be listening, and
 // a probe sent any sooner would be lost through no fault of the fabric.
-func (s *agentService) follow(ctx context.Context, agent *attachment, registration models.Registration, requests <-chan *agentpb.AttachRequest) {
-	host, announced := registration.Host.Name, false
+func (s *agentService) follow(ctx context.Context, agent *attachment, hello models.Registration, requests <-chan *agentpb.AttachRequest) {
+	registration, host, announced := hello, hello.Host.Name, false
 	for {
 		select {
 		case request := <-requests:
+			if request.GetReady() != nil && !announced {
+				registration = s.hub.ready(agent, hello, wire.Ready(agent.host, request.GetReady()))
+			}
 			if request.GetReport() == nil {
 				s.hub.relay(agent, wire.Notices(request.GetNotices()))
 				continue

@@ -73,7 +73,7 @@ func (e fakeEndpoint) send(d transport.Datagram) error {
 	if e.sent++; e.tooFull || exceeds(e.pathMTU) || e.dropEvery > 0 && e.sent%e.dropEvery == 0 {
 		return nil
 	}
-	arrival := transport.Arrival{Payload: slices.Clone(d.Payload), HopLimit: transport.HopLimit - 3, At: time.Now().Add(e.delay)}
+	arrival := transport.Arrival{Payload: slices.Clone(d.Payload), From: e.local, DSCP: d.DSCP, HopLimit: transport.HopLimit - 3, At: time.Now().Add(e.delay)}
 	if e.flipEvery > 0 && e.sent%e.flipEvery == 0 {
 		arrival.Payload[e.sent%len(d.Payload)] ^= 1
 	}

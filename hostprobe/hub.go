@@ -3,6 +3,8 @@ package hostprobe
 import (
 	"context"
 	"net"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/weft-sdn/weft/hostprobe/internal/prober"
 	"github.com/weft-sdn/weft/hostprobe/internal/wire"
 	"github.com/weft-sdn/weft/internal/socket"
+	"github.com/weft-sdn/weft/internal/transport"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -36,6 +39,8 @@ type Hub struct {
 
 type attachment struct {
 	host models.Host
+	// queues are those of its addresses that take RoCE.
+	queues map[netip.Addr]transport.Queue
 	// proved is set if the agent has shown that it is this host's, and granted once it has its claim.
 	proved, granted bool
 
@@ -64,7 +69,6 @@ func (h *Hub) Serve(ctx context.Context, listener net.Listener, options ...grpc.
 
 // Send hands a plan to its host's agent, if that is attached. It never blocks.
 func (h *Hub) Send(plan models.ProbePlan) {
-	order := &agentpb.AttachResponse{Message: &agentpb.AttachResponse_Plan{Plan: wire.FromPlan(plan)}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	agent := h.agents[plan.Host]
@@ -80,16 +84,56 @@ func (h *Hub) Send(plan models.ProbePlan) {
 	for _, id := range plan.Remove {
 		delete(agent.receivers, id)
 	}
+	addressed := prober.Plan{Remove: plan.Remove}
 	for _, lane := range plan.Set {
+		queue, listens := h.listener(lane)
+		if !listens {
+			continue
+		}
+		addressed.Set = append(addressed.Set, prober.Lane{Lane: lane, Queue: queue})
 		if lane.To.Node != plan.Host {
 			agent.receivers[lane.ID] = lane.To.Node
 		}
 	}
 	select {
-	case agent.outbox <- order:
+	case agent.outbox <- &agentpb.AttachResponse{Message: &agentpb.AttachResponse_Plan{Plan: wire.FromPlan(addressed)}}:
 	default:
 		agent.cut(status.Errorf(codes.ResourceExhausted, "the agent fell %d messages behind", maxBacklog))
 	}
+}
+
+// listener reports whether an attached agent listens where a lane leads. No probe is
+// sent anywhere else: a plan may be older than an agent's going, or its new queue pairs.
+func (h *Hub) listener(lane models.Lane) (transport.Queue, bool) {
+	receiver, to := h.agents[lane.To.Node], lane.Flow.Dst.Addr()
+	if receiver == nil {
+		return transport.Queue{}, false
+	}
+	if lane.RoCE {
+		queue, has := receiver.queues[to]
+		return queue, has
+	}
+	return transport.Queue{}, slices.ContainsFunc(receiver.host.NICs, func(nic models.NIC) bool {
+		return slices.ContainsFunc(nic.Addresses, func(address netip.Prefix) bool { return address.Addr() == to })
+	})
+}
+
+// ready completes a registration with the queues that the agent has opened.
+func (h *Hub) ready(agent *attachment, hello models.Registration, ready prober.Ready) models.Registration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	agent.queues = ready.Queues
+	return completed(hello, ready)
+}
+
+func completed(r models.Registration, ready prober.Ready) models.Registration {
+	r.RoCE, r.Fallback = ready.RoCE(r.Host), ready.Fallback
+	if len(r.RoCE) == len(r.Host.NICs) {
+		r.Transport = viaVerbs
+	} else if len(r.RoCE) > 0 {
+		r.Transport = viaVerbs + "+" + r.Transport
+	}
+	return r
 }
 
 // relay passes a sender's notices on to the hosts that receive those lanes.

@@ -33,6 +33,7 @@ const (
 	GapLearning     GapKind = "learning"
 	GapInseparable  GapKind = "inseparable"
 	GapRouteWaiting GapKind = "route-waiting"
+	GapStopped      GapKind = "stopped"
 )
 
 // A Gap is a place that is not watched, or not as well as it could be.

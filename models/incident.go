@@ -50,7 +50,7 @@ const (
 	KindNICMTU IncidentKind = "nic-mtu"
 	// KindPCIe is a NIC whose PCIe link is slower or narrower than it could be.
 	KindPCIe IncidentKind = "pcie"
-	// KindSlowHost is a host that keeps holding its agent up, or is slow to send.
+	// KindSlowHost is a host that keeps holding its agent up.
 	KindSlowHost IncidentKind = "slow-host"
 	// KindMiscabled is cabling that differs from what the config intends.
 	KindMiscabled IncidentKind = "miscabled"

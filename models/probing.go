@@ -74,6 +74,8 @@ type Report struct {
 	// Since the last report: datagrams that were not probes, probes that arrived
 	// without crossing a switch, and probes that the host failed to send.
 	Malformed, Bypassed, Unsent uint64
+	// WhyUnsent is the error of the last probe that was not sent.
+	WhyUnsent string
 	// Remarked counts the probes that arrived in another traffic class, the last of them
 	// with the DSCP in Class.
 	Remarked uint64

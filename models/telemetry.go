@@ -139,7 +139,8 @@ type Copy struct {
 	// was dropped. Zero is unknown.
 	HopLimit uint8
 	Flow     Flow
-	// Payload is what the copy kept of the bytes after a UDP header.
+	// Payload is what the copy kept of the bytes after a UDP header, or of the
+	// message in a RoCE datagram.
 	Payload []byte
 }
 

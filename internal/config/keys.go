@@ -15,7 +15,7 @@ import (
 )
 
 // maxProbePort leaves room above for the lanes' source ports.
-const maxProbePort = 65000
+const maxProbePort, sourcePorts = 65000, 192
 
 // A reader fills in a config, key by key.
 type reader struct {
@@ -103,6 +103,9 @@ func (r *reader) probes(v value) {
 		"mirror_bit":      func(v value) { c.Probes.MirrorMask = 1 << v.integer(0, 5) },
 		"timeout":         func(v value) { c.Probes.Timeout = v.duration(20*time.Millisecond, 5*time.Second) },
 	})
+	if port := c.Probes.Port; port <= models.PortRoCE && models.PortRoCE <= port+sourcePorts {
+		v.fail("port %d and the %d above it take in %d, which RoCE NICs keep for themselves; choose another port", port, sourcePorts, models.PortRoCE)
+	}
 	if c.Probes.DSCP&c.Probes.MirrorMask != 0 {
 		v.fail("dscp %d already has the mirror bit (value %d) set, so every probe would be mirrored; choose another mirror_bit", c.Probes.DSCP, c.Probes.MirrorMask)
 	}

@@ -14,6 +14,7 @@ import (
 
 const (
 	udpHeaderBytes    = 8
+	udpLengthOffset   = 4
 	udpChecksumOffset = 6
 )
 
@@ -28,6 +29,9 @@ type Packet struct {
 	Payload []byte
 	// NoChecksum says that the UDP checksum is zero, as RoCEv2 has it.
 	NoChecksum bool
+
+	// cut counts the bytes of the payload that the frame no longer has.
+	cut int
 }
 
 // Decode reads a frame, which may have been cut short after the ports. The
@@ -70,6 +74,7 @@ func Decode(data []byte) (Packet, error) {
 		srcPort, dstPort = binary.BigEndian.Uint16(rest), binary.BigEndian.Uint16(rest[2:])
 		if protocol == layers.IPProtocolUDP {
 			p.Payload, p.NoChecksum = rest[udpHeaderBytes:], binary.BigEndian.Uint16(rest[udpChecksumOffset:]) == 0
+			p.cut = max(0, int(binary.BigEndian.Uint16(rest[udpLengthOffset:]))-len(rest))
 		}
 	}
 	p.Flow.Src, p.Flow.Dst = netip.AddrPortFrom(src, srcPort), netip.AddrPortFrom(dst, dstPort)

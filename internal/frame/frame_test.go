@@ -29,7 +29,7 @@ func TestFrameReadsBackWholeOrCutShort(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, cut := range []int{0, 400} {
-			packet.Payload = packet.Payload[:len(packet.Payload)-cut]
+			packet.Payload, packet.cut = packet.Payload[:len(packet.Payload)-cut], cut
 			if got, err := Decode(data[:len(data)-cut]); err != nil || !reflect.DeepEqual(got, packet) {
 				t.Errorf("cut by %d: got %+v, %v", cut, got, err)
 			}
@@ -41,9 +41,12 @@ func FuzzDecode(f *testing.F) {
 	for _, packet := range samples() {
 		data, _ := packet.EncodeUDP()
 		f.Add(data[:100])
+		packet.Payload = Datagram{To: 1}.Wrap([]byte("probe"))
+		data, _ = packet.EncodeUDP()
+		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := Decode(data); err == nil && (!got.Flow.Src.IsValid() || got.DSCP > 63 || len(got.Payload) >= len(data)) {
+		if got, err := Decode(data); err == nil && (!got.Flow.Src.IsValid() || got.DSCP > 63 || len(got.Payload) >= len(data) || len(got.Message()) > len(got.Payload)) {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -6,7 +6,8 @@
 //	0   "WEFT"
 //	4   version, 1
 //	5   flags: bit 0 says that the sender's clock is synchronised
-//	6   reserved, 2 bytes
+//	6   the TTL with which it left, or 0 for 64
+//	7   reserved
 //	8   lane id, 8 bytes
 //	16  sequence number, 8 bytes
 //	24  time of sending in nanoseconds since 1970, 8 bytes
@@ -18,6 +19,7 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -36,7 +38,7 @@ const (
 	// LargeEvery is how often a probe is large, on a lane that has large ones.
 	LargeEvery = 4
 
-	// HopLimit is the TTL with which every probe leaves.
+	// HopLimit is the TTL with which a probe leaves, unless it says otherwise.
 	HopLimit = 64
 )
 
@@ -58,7 +60,12 @@ type Probe struct {
 	Sent time.Time
 	// Synced says that Sent may be compared with another synchronised clock.
 	Synced bool
+	// HopLimit is zero for the usual one.
+	HopLimit uint8
 }
+
+// Hops returns the number of routers that a probe has passed, by the TTL that it has left.
+func (p Probe) Hops(ttl uint8) int { return int(cmp.Or(p.HopLimit, HopLimit)) - int(ttl) }
 
 // Append adds the probe's bytes to b.
 func (p Probe) Append(b []byte) []byte {
@@ -67,7 +74,7 @@ func (p Probe) Append(b []byte) []byte {
 	if p.Synced {
 		flags = flagSynced
 	}
-	b = append(append(b, magic...), version, flags, 0, 0)
+	b = append(append(b, magic...), version, flags, p.HopLimit, 0)
 	b = binary.BigEndian.AppendUint64(b, uint64(p.Lane))
 	b = binary.BigEndian.AppendUint64(b, p.Seq)
 	b = binary.BigEndian.AppendUint64(b, uint64(p.Sent.UnixNano()))
@@ -118,6 +125,6 @@ func Parse(b []byte) (Probe, error) {
 		Lane:   models.LaneID(binary.BigEndian.Uint64(b[8:])),
 		Seq:    binary.BigEndian.Uint64(b[16:]),
 		Sent:   time.Unix(0, int64(binary.BigEndian.Uint64(b[24:]))),
-		Synced: b[5]&flagSynced != 0,
+		Synced: b[5]&flagSynced != 0, HopLimit: b[6],
 	}, nil
 }

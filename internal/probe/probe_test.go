@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var sample = Probe{Lane: 1 << 60, Seq: 7, Sent: time.Unix(1700000000, 5), Synced: true}
+var sample = Probe{Lane: 1 << 60, Seq: 7, Sent: time.Unix(1700000000, 5), Synced: true, HopLimit: 255}
 
 func TestEveryFlippedBitAndEveryCutIsRefused(t *testing.T) {
 	data := sample.Append(nil)

@@ -16,6 +16,9 @@ import (
 // HopLimit is the TTL that every probe asks to leave with.
 const HopLimit = probe.HopLimit
 
+// RoCEBytes is what a RoCE datagram adds to UDP's: two transport headers and a checksum.
+const RoCEBytes = 12 + 8 + 4
+
 // PayloadBytes returns what is left of an IP packet after its IP and UDP headers.
 func PayloadBytes(packetBytes int, to netip.Addr) int {
 	const udp, ipv4, ipv6 = 8, 20, 40

@@ -75,6 +75,8 @@ func (s *Lanes) gap(link fabric.LinkID, c covering) (models.GapKind, string) {
 		return models.GapDown, "a port of its cable is down"
 	case s.trouble.Closed[link]:
 		return models.GapDown, "a switch at its end does not hold Weft's tables; see weft status"
+	case s.paused:
+		return models.GapStopped, "probing is stopped; run weft probes start"
 	case len(c[link]) > 0:
 		if twins := c.twins(link); len(twins) > 0 {
 			return models.GapInseparable, fmt.Sprintf("every lane across it crosses %s too, so only copies tell them apart", g.Name(twins[0]))
@@ -84,6 +86,8 @@ func (s *Lanes) gap(link fabric.LinkID, c covering) (models.GapKind, string) {
 		return models.GapNoAgent, fmt.Sprintf("no agent probes from %s; run weft-agent on %s with that interface", g.PortName(nic), host.Name)
 	case host.IsHost && len(g.Ports[nic].Routed) == 0:
 		return models.GapUnplaced, fmt.Sprintf("%s has no address that is routed to it; see weft status", g.PortName(nic))
+	case host.IsHost && g.Ports[nic].Unusable:
+		return models.GapDown, fmt.Sprintf("%s can carry no RoCE just now; see weft nics", g.PortName(nic))
 	case host.IsHost && g.Ports[nic].Stalled || slices.ContainsFunc(s.across(link), func(l *lane) bool { return l.located() }):
 		return models.GapSilentAgent, "the agent that would probe it has stopped reporting; see weft incidents"
 	case host.IsHost && len(s.across(link)) == 0 && !slices.ContainsFunc(s.waiting, func(l *lane) bool { return l.src == nic }):
@@ -108,6 +112,9 @@ func (s *Lanes) coverRoutes(coverage *models.Coverage, watched map[leafPrefix]bo
 		used := s.routes.Transit(leaf)
 		for _, prefix := range g.Nodes[g.Leaves[leaf]].Prefixes {
 			coverage.Routes += len(used)
+			if s.paused {
+				continue // as each link has said
+			}
 			if !reachable[prefix] {
 				coverage.Gaps = append(coverage.Gaps, models.Gap{
 					Place: models.Place{Node: g.Nodes[g.Leaves[leaf]].Name, Prefix: prefix}, Kind: models.GapNoAgent,

@@ -23,7 +23,7 @@ func (s *Lanes) Flows(ids []models.LaneID) []models.Flow {
 	var flows []models.Flow
 	for _, id := range ids {
 		if l := s.running.find(id); l != nil {
-			flows = append(flows, l.flow)
+			flows = append(flows, l.wire())
 		}
 	}
 	return flows

@@ -35,7 +35,13 @@ type Sample struct {
 func (s *Lanes) Copy(node fabric.NodeID, c *Sample, now time.Time) (void models.LaneID, astray bool) {
 	s.witness(node, now).lastCopy = now
 	l := s.running.find(c.Probe.Lane)
-	if l == nil || l.flow != c.Flow {
+	if l == nil {
+		return 0, false
+	}
+	if !s.identify(l, c.Flow) {
+		if l.id == 0 {
+			return c.Probe.Lane, false
+		}
 		return 0, false
 	}
 	// An earlier copy might be from the last time that the lane was coloured.
@@ -43,7 +49,7 @@ func (s *Lanes) Copy(node fabric.NodeID, c *Sample, now time.Time) (void models.
 		l.colouredFrom = min(l.colouredFrom, c.Probe.Seq)
 	}
 	i, in, out := s.place(l, node, &c.Copy)
-	if made := probe.HopLimit - int(c.HopLimit); c.Drop == models.DropTTLExpired || c.HopLimit != 0 && made > i {
+	if made := c.Probe.Hops(c.HopLimit); c.Drop == models.DropTTLExpired || c.HopLimit != 0 && made > i {
 		seen := sighting{looped: c.Drop == models.DropTTLExpired || made >= len(l.path)+loopHops}
 		if out != fabric.NoLink && l.path[i].link == out {
 			seen.hops = 1 << i

@@ -42,6 +42,7 @@ type route struct {
 	pair
 	role role
 	flow models.Flow
+	roce roce
 	// pins are the trunks that a pinned lane is meant to cross, for the sake of
 	// target. A lane without them goes where the switches hash it.
 	pins   []fabric.LinkID
@@ -191,7 +192,7 @@ func (l *lane) sight(seq uint64, s sighting) {
 func (l *lane) movedBy(node fabric.NodeID, old, next *steer.Hops, g *fabric.Graph) bool {
 	i := slices.IndexFunc(l.path, func(h hop) bool { return h.link != fabric.NoLink && g.From(h.link) == node })
 	switch {
-	case l.pins != nil && l.hopOf(l.target) >= 0:
+	case l.pinned() && l.hopOf(l.target) >= 0:
 		return false
 	case i < 0:
 		return true

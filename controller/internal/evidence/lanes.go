@@ -43,6 +43,12 @@ type Lanes struct {
 	all     []*lane
 	running register
 	byFlow  map[models.Flow]*lane
+	// onWire counts the RoCE lanes that have each 5-tuple, and erratic the times that a
+	// NIC has moved a lane to another. repinned is set when that has changed the pins.
+	onWire   map[models.Flow]int
+	erratic  map[fabric.LinkID]int
+	repinned bool
+	paused   bool
 	// crossing holds, by link, the running lanes that are known to cross it, and
 	// probes counts those that have. unlocated lanes may cross others too; it may
 	// list some that have since been located or suspended.
@@ -77,7 +83,7 @@ type Lanes struct {
 func New(config Config, g *fabric.Graph, now time.Time) *Lanes {
 	return &Lanes{
 		config: config, graph: g, running: register{base: models.LaneID(now.UnixNano())}, nextRotation: now.Add(2 * rotationInterval),
-		byFlow: map[models.Flow]*lane{}, scouting: map[fabric.NodeID]*scouting{},
+		byFlow: map[models.Flow]*lane{}, scouting: map[fabric.NodeID]*scouting{}, onWire: map[models.Flow]int{}, erratic: map[fabric.LinkID]int{},
 		plans: map[string]*models.ProbePlan{}, witnesses: map[fabric.NodeID]*witness{},
 	}
 }
@@ -126,7 +132,13 @@ func (s *Lanes) Unsettle(node fabric.NodeID) {
 // Drop ends the lanes of a host whose agent has gone, or has started afresh.
 func (s *Lanes) Drop(host fabric.NodeID) {
 	s.removeIf(func(l *lane) bool { return s.graph.From(l.src) == host || s.graph.From(l.dst) == host })
+	for _, nic := range s.graph.Nodes[host].Ports {
+		delete(s.erratic, nic)
+	}
 }
+
+// Pause says whether probing is stopped, for the next Spread.
+func (s *Lanes) Pause(paused bool) { s.paused = paused }
 
 // across returns the running lanes that are known to cross a link. It is not a copy.
 func (s *Lanes) across(link fabric.LinkID) []*lane {
@@ -168,6 +180,9 @@ func (s *Lanes) learn(l *lane, i int, link fabric.LinkID) bool {
 }
 
 func (s *Lanes) add(r route) {
+	if r.role != specimen {
+		r.roce = roce{on: s.speaksRoCE(r.pair)}
+	}
 	l := &lane{route: r}
 	s.all, s.waiting, s.byFlow[r.flow] = append(s.all, l), append(s.waiting, l), l
 }
@@ -207,10 +222,15 @@ func (s *Lanes) removeIf(doomed func(*lane) bool) {
 		} else if l.id != 0 {
 			s.stop(l)
 		}
-		l.removed = true
-		delete(s.byFlow, l.flow)
+		s.retire(l)
 		return true
 	})
+}
+
+func (s *Lanes) retire(l *lane) {
+	l.removed = true
+	delete(s.byFlow, l.flow)
+	s.forgetPort(l)
 }
 
 // Resume starts the lanes that are new or suspended, as far as the switches have

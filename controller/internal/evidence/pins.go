@@ -33,7 +33,7 @@ type Trial struct {
 }
 
 func (t *Trial) takes(l *lane) bool {
-	return (!t.Prefix.IsValid() || t.Prefix == l.prefix) && (len(t.Flows) == 0 || slices.Contains(t.Flows, l.flow))
+	return (!t.Prefix.IsValid() || t.Prefix == l.prefix) && (len(t.Flows) == 0 || slices.Contains(t.Flows, l.sample()))
 }
 
 // Trouble tells the lanes what is wrong with the fabric.
@@ -65,7 +65,7 @@ func (s *Lanes) Pin(trouble Trouble) {
 		}
 		i := slices.IndexFunc(wanted, func(r route) bool {
 			return l.role >= trial && r.role == l.role && r.pair == l.pair && r.target == l.target && slices.Equal(r.pins, l.pins) &&
-				(r.role == specimen && r.flow == l.flow || r.role == trial && s.prefixOf(r) == s.prefixOf(l.route))
+				(r.role == specimen && r.flow == l.flow && r.roce.standsFor == l.roce.standsFor || r.role == trial && s.prefixOf(r) == s.prefixOf(l.route))
 		})
 		if i >= 0 {
 			wanted = slices.Delete(wanted, i, i+1)
@@ -99,9 +99,13 @@ func (s *Lanes) trialRoutes(t Trial) (routes []route) {
 // specimens pins each 5-tuple across the fault. One that cannot be pinned there
 // cannot be steered away either, and goes where it hashes.
 func (s *Lanes) specimens(t Trial) (routes []route) {
-	for _, flow := range t.Flows {
-		ends := pair{s.graph.NIC(flow.Src.Addr()), s.graph.NIC(flow.Dst.Addr())}
-		if ends.src == fabric.NoLink || ends.dst == fabric.NoLink || !s.joins(ends) || flow.Dst.Port() != s.config.Port {
+	for _, sample := range t.Flows {
+		ends := pair{s.graph.NIC(sample.Src.Addr()), s.graph.NIC(sample.Dst.Addr())}
+		if ends.src == fabric.NoLink || ends.dst == fabric.NoLink || !s.joins(ends) {
+			continue
+		}
+		flow, roce, possible := s.specimenOf(sample, ends)
+		if !possible {
 			continue
 		}
 		r := route{pair: ends, target: fabric.NoLink}
@@ -111,7 +115,7 @@ func (s *Lanes) specimens(t Trial) (routes []route) {
 				break
 			}
 		}
-		r.role, r.flow = specimen, flow
+		r.role, r.flow, r.roce = specimen, flow, roce
 		routes = append(routes, r)
 	}
 	return routes
@@ -171,9 +175,12 @@ func (s *Lanes) addPinned(r route, load []int) bool {
 func (s *Lanes) Pins() map[fabric.NodeID][]models.Pin {
 	pins := map[fabric.NodeID][]models.Pin{}
 	for _, l := range s.all {
+		if !l.pinned() {
+			continue
+		}
 		for _, link := range l.pins {
 			node := s.graph.From(link)
-			pins[node] = append(pins[node], models.Pin{Flow: l.flow, Port: s.graph.Ports[link].Number})
+			pins[node] = append(pins[node], models.Pin{Flow: l.wire(), Port: s.graph.Ports[link].Number})
 		}
 	}
 	return pins

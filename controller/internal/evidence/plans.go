@@ -28,7 +28,7 @@ func (s *Lanes) Plans(now time.Time) []models.ProbePlan {
 			l.colouredAt, l.colouredFrom = now, math.MaxUint64
 		}
 		l.told = models.Lane{
-			ID: l.id, From: s.graph.PortName(l.src), To: s.graph.PortName(l.dst), Flow: l.flow, Rate: rate, Coloured: coloured,
+			ID: l.id, From: s.graph.PortName(l.src), To: s.graph.PortName(l.dst), Flow: l.flow, Rate: rate, Coloured: coloured, RoCE: l.roce.on,
 			Large: min(s.config.Large, s.graph.Ports[l.src].MTU, s.graph.Ports[l.dst].MTU),
 		}
 		s.tell(l, func(plan *models.ProbePlan) { plan.Set = append(plan.Set, l.told) })

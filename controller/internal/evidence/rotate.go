@@ -171,8 +171,7 @@ func (s *Lanes) Rotate(now time.Time) {
 			renewed = append(renewed, l)
 		case l.role == scout && scouts[leaf] < scoutsPerTurn && idle(l):
 			scouts[leaf]++
-			l.removed = true
-			delete(s.byFlow, l.flow)
+			s.retire(l)
 		default:
 			return false
 		}
@@ -183,6 +182,7 @@ func (s *Lanes) Rotate(now time.Time) {
 		old, ways := l.flow, [][2]netip.Addr{{l.flow.Src.Addr(), l.flow.Dst.Addr()}}
 		if flow, ok := s.freeFlow(ways, int(old.Src.Port()-s.config.Port), 0, hashedPorts); ok {
 			delete(s.byFlow, old)
+			s.forgetPort(l)
 			l.flow, s.byFlow[flow] = flow, l
 		}
 	}

@@ -84,7 +84,7 @@ func (s *Lanes) freeFlow(ways [][2]netip.Addr, turn, first, count int) (models.F
 // canProbe reports whether a port is a NIC that lanes can start and end at.
 func (s *Lanes) canProbe(nic fabric.LinkID) bool {
 	p := &s.graph.Ports[nic]
-	return p.Probing && !p.Stalled && p.Peer != fabric.NoLink && len(p.Routed) > 0 && !s.graph.IsDown(nic)
+	return !s.paused && p.Probing && !p.Stalled && !p.Unusable && p.Peer != fabric.NoLink && len(p.Routed) > 0 && !s.graph.IsDown(nic)
 }
 
 // joins reports whether a lane can run between two NICs.

@@ -63,6 +63,9 @@ type Port struct {
 	Probing   bool
 	// Stalled is set while that agent does not report.
 	Stalled bool
+	// RoCE is set if the agent can probe with it here, and Unusable while the NIC cannot
+	// carry it.
+	RoCE, Unusable bool
 
 	// declared is the switch port that the config gives for a NIC.
 	declared models.Port

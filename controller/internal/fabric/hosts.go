@@ -93,8 +93,22 @@ func (g *Graph) describe(id LinkID, nic models.NIC) {
 // Depart records that a host's agent has gone.
 func (g *Graph) Depart(node NodeID) {
 	for _, id := range g.Nodes[node].Ports {
-		g.Ports[id].Probing = false
+		p := &g.Ports[id]
+		p.Probing, p.RoCE, p.Unusable = false, false, false
 	}
+}
+
+// Equip records which NICs of a registered host can probe with RoCE.
+func (g *Graph) Equip(host string, nics []string) {
+	for _, id := range g.Nodes[g.byName[host]].Ports {
+		g.Ports[id].RoCE = slices.Contains(nics, g.Ports[id].Name)
+	}
+}
+
+// SetUsable records whether a NIC can carry RoCE now, and reports whether that is news.
+func (g *Graph) SetUsable(nic LinkID, usable bool) (changed bool) {
+	changed, g.Ports[nic].Unusable = g.Ports[nic].Unusable == usable, !usable
+	return changed
 }
 
 // Stall records whether a host's agent has stopped reporting.

@@ -29,6 +29,7 @@ type AttachRequest struct {
 	//	*AttachRequest_Hello
 	//	*AttachRequest_Report
 	//	*AttachRequest_Notices
+	//	*AttachRequest_Ready
 	Message       isAttachRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -98,6 +99,15 @@ func (x *AttachRequest) GetNotices() *Notices {
 	return nil
 }
 
+func (x *AttachRequest) GetReady() *Ready {
+	if x != nil {
+		if x, ok := x.Message.(*AttachRequest_Ready); ok {
+			return x.Ready
+		}
+	}
+	return nil
+}
+
 type isAttachRequest_Message interface {
 	isAttachRequest_Message()
 }
@@ -114,11 +124,17 @@ type AttachRequest_Notices struct {
 	Notices *Notices `protobuf:"bytes,3,opt,name=notices,proto3,oneof"`
 }
 
+type AttachRequest_Ready struct {
+	Ready *Ready `protobuf:"bytes,4,opt,name=ready,proto3,oneof"`
+}
+
 func (*AttachRequest_Hello) isAttachRequest_Message() {}
 
 func (*AttachRequest_Report) isAttachRequest_Message() {}
 
 func (*AttachRequest_Notices) isAttachRequest_Message() {}
+
+func (*AttachRequest_Ready) isAttachRequest_Message() {}
 
 // AttachResponse is a message from the controller.
 type AttachResponse struct {
@@ -351,6 +367,122 @@ func (x *Nic) GetMtu() uint32 {
 	return 0
 }
 
+// Ready comes before the first Report. Without it, a host probes with UDP alone.
+type Ready struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By address, as in "10.1.0.2". A NIC can probe with RoCE if all its addresses are here.
+	Queues map[string]*Queue `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why some NICs cannot, on a host that has RDMA NICs.
+	Fallback      string `protobuf:"bytes,2,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ready) Reset() {
+	*x = Ready{}
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ready) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ready) ProtoMessage() {}
+
+func (x *Ready) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ready.ProtoReflect.Descriptor instead.
+func (*Ready) Descriptor() ([]byte, []int) {
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Ready) GetQueues() map[string]*Queue {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *Ready) GetFallback() string {
+	if x != nil {
+		return x.Fallback
+	}
+	return ""
+}
+
+// Queue is where a NIC takes RoCE datagrams.
+type Queue struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Number          uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Key             uint32                 `protobuf:"varint,2,opt,name=key,proto3" json:"key,omitempty"`
+	MaxPayloadBytes uint32                 `protobuf:"varint,3,opt,name=max_payload_bytes,json=maxPayloadBytes,proto3" json:"max_payload_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Queue) Reset() {
+	*x = Queue{}
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Queue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Queue) ProtoMessage() {}
+
+func (x *Queue) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Queue.ProtoReflect.Descriptor instead.
+func (*Queue) Descriptor() ([]byte, []int) {
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Queue) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Queue) GetKey() uint32 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *Queue) GetMaxPayloadBytes() uint32 {
+	if x != nil {
+		return x.MaxPayloadBytes
+	}
+	return 0
+}
+
 // Settings hold for every probe.
 type Settings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -364,7 +496,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +508,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +521,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Settings) GetPort() uint32 {
@@ -431,7 +563,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +575,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +588,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Plan) GetSet() []*Lane {
@@ -482,14 +614,16 @@ type Lane struct {
 	ProbesPerSecond float64                `protobuf:"fixed64,4,opt,name=probes_per_second,json=probesPerSecond,proto3" json:"probes_per_second,omitempty"`
 	Coloured        bool                   `protobuf:"varint,5,opt,name=coloured,proto3" json:"coloured,omitempty"`
 	// The size of every fourth probe as an IP packet, in bytes. With 0, all are small.
-	LargeBytes    uint32 `protobuf:"varint,6,opt,name=large_bytes,json=largeBytes,proto3" json:"large_bytes,omitempty"`
+	LargeBytes uint32 `protobuf:"varint,6,opt,name=large_bytes,json=largeBytes,proto3" json:"large_bytes,omitempty"`
+	// Set for a RoCE lane, whose ports then only tell it from others.
+	Queue         *Queue `protobuf:"bytes,7,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +635,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +648,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lane) GetId() uint64 {
@@ -559,6 +693,13 @@ func (x *Lane) GetLargeBytes() uint32 {
 	return 0
 }
 
+func (x *Lane) GetQueue() *Queue {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
 // End is where a lane starts or ends.
 type End struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -572,7 +713,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +725,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +738,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *End) GetHost() string {
@@ -633,7 +774,7 @@ type Notices struct {
 
 func (x *Notices) Reset() {
 	*x = Notices{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +786,7 @@ func (x *Notices) String() string {
 func (*Notices) ProtoMessage() {}
 
 func (x *Notices) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +799,7 @@ func (x *Notices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notices.ProtoReflect.Descriptor instead.
 func (*Notices) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Notices) GetNotices() []*Notice {
@@ -679,7 +820,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[9]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +832,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[9]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +845,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Notice) GetLane() uint64 {
@@ -723,18 +864,25 @@ func (x *Notice) GetSent() uint64 {
 
 // Report settles probes that the host was to receive.
 type Report struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tallies       []*Tally               `protobuf:"bytes,1,rep,name=tallies,proto3" json:"tallies,omitempty"`
-	Malformed     uint64                 `protobuf:"varint,2,opt,name=malformed,proto3" json:"malformed,omitempty"`
-	Bypassed      uint64                 `protobuf:"varint,3,opt,name=bypassed,proto3" json:"bypassed,omitempty"`
-	Unsent        uint64                 `protobuf:"varint,4,opt,name=unsent,proto3" json:"unsent,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Tallies   []*Tally               `protobuf:"bytes,1,rep,name=tallies,proto3" json:"tallies,omitempty"`
+	Malformed uint64                 `protobuf:"varint,2,opt,name=malformed,proto3" json:"malformed,omitempty"`
+	Bypassed  uint64                 `protobuf:"varint,3,opt,name=bypassed,proto3" json:"bypassed,omitempty"`
+	Unsent    uint64                 `protobuf:"varint,4,opt,name=unsent,proto3" json:"unsent,omitempty"`
+	WhyUnsent string                 `protobuf:"bytes,5,opt,name=why_unsent,json=whyUnsent,proto3" json:"why_unsent,omitempty"`
+	// Probes that arrived in another traffic class, and the DSCP of the last.
+	Remarked uint64 `protobuf:"varint,6,opt,name=remarked,proto3" json:"remarked,omitempty"`
+	Class    uint32 `protobuf:"varint,7,opt,name=class,proto3" json:"class,omitempty"`
+	// Lanes that the host would not send.
+	Refused       uint64  `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
+	Health        *Health `protobuf:"bytes,9,opt,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[10]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +894,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[10]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +907,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Report) GetTallies() []*Tally {
@@ -790,6 +938,257 @@ func (x *Report) GetUnsent() uint64 {
 	return 0
 }
 
+func (x *Report) GetWhyUnsent() string {
+	if x != nil {
+		return x.WhyUnsent
+	}
+	return ""
+}
+
+func (x *Report) GetRemarked() uint64 {
+	if x != nil {
+		return x.Remarked
+	}
+	return 0
+}
+
+func (x *Report) GetClass() uint32 {
+	if x != nil {
+		return x.Class
+	}
+	return 0
+}
+
+func (x *Report) GetRefused() uint64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *Report) GetHealth() *Health {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
+// Health is what a host says of itself, every few seconds.
+type Health struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nics          []*NicHealth           `protobuf:"bytes,1,rep,name=nics,proto3" json:"nics,omitempty"`
+	Ailments      []*Ailment             `protobuf:"bytes,2,rep,name=ailments,proto3" json:"ailments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Health) Reset() {
+	*x = Health{}
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Health) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Health) ProtoMessage() {}
+
+func (x *Health) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Health.ProtoReflect.Descriptor instead.
+func (*Health) Descriptor() ([]byte, []int) {
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Health) GetNics() []*NicHealth {
+	if x != nil {
+		return x.Nics
+	}
+	return nil
+}
+
+func (x *Health) GetAilments() []*Ailment {
+	if x != nil {
+		return x.Ailments
+	}
+	return nil
+}
+
+// NicHealth holds totals since the agent started.
+type NicHealth struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Name              string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Device            string                 `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
+	Unusable          bool                   `protobuf:"varint,3,opt,name=unusable,proto3" json:"unusable,omitempty"`
+	Retransmits       uint64                 `protobuf:"varint,4,opt,name=retransmits,proto3" json:"retransmits,omitempty"`
+	SequenceErrors    uint64                 `protobuf:"varint,5,opt,name=sequence_errors,json=sequenceErrors,proto3" json:"sequence_errors,omitempty"`
+	CongestionNotices uint64                 `protobuf:"varint,6,opt,name=congestion_notices,json=congestionNotices,proto3" json:"congestion_notices,omitempty"`
+	SendTimeNs        uint64                 `protobuf:"varint,7,opt,name=send_time_ns,json=sendTimeNs,proto3" json:"send_time_ns,omitempty"`
+	RdmaMtu           uint32                 `protobuf:"varint,8,opt,name=rdma_mtu,json=rdmaMtu,proto3" json:"rdma_mtu,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *NicHealth) Reset() {
+	*x = NicHealth{}
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NicHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NicHealth) ProtoMessage() {}
+
+func (x *NicHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NicHealth.ProtoReflect.Descriptor instead.
+func (*NicHealth) Descriptor() ([]byte, []int) {
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *NicHealth) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NicHealth) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *NicHealth) GetUnusable() bool {
+	if x != nil {
+		return x.Unusable
+	}
+	return false
+}
+
+func (x *NicHealth) GetRetransmits() uint64 {
+	if x != nil {
+		return x.Retransmits
+	}
+	return 0
+}
+
+func (x *NicHealth) GetSequenceErrors() uint64 {
+	if x != nil {
+		return x.SequenceErrors
+	}
+	return 0
+}
+
+func (x *NicHealth) GetCongestionNotices() uint64 {
+	if x != nil {
+		return x.CongestionNotices
+	}
+	return 0
+}
+
+func (x *NicHealth) GetSendTimeNs() uint64 {
+	if x != nil {
+		return x.SendTimeNs
+	}
+	return 0
+}
+
+func (x *NicHealth) GetRdmaMtu() uint32 {
+	if x != nil {
+		return x.RdmaMtu
+	}
+	return 0
+}
+
+// Ailment is a fault that the host has found in itself, and still has.
+type Ailment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A kind of incident.
+	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Nic           string `protobuf:"bytes,2,opt,name=nic,proto3" json:"nic,omitempty"`
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ailment) Reset() {
+	*x = Ailment{}
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ailment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ailment) ProtoMessage() {}
+
+func (x *Ailment) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ailment.ProtoReflect.Descriptor instead.
+func (*Ailment) Descriptor() ([]byte, []int) {
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Ailment) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Ailment) GetNic() string {
+	if x != nil {
+		return x.Nic
+	}
+	return ""
+}
+
+func (x *Ailment) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 // Tally settles the next probes of one lane.
 type Tally struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -808,7 +1207,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[11]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +1219,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[11]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +1232,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Tally) GetLane() uint64 {
@@ -892,7 +1291,7 @@ type Loss struct {
 
 func (x *Loss) Reset() {
 	*x = Loss{}
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[12]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1303,7 @@ func (x *Loss) String() string {
 func (*Loss) ProtoMessage() {}
 
 func (x *Loss) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_agent_v1_agent_proto_msgTypes[12]
+	mi := &file_weft_agent_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1316,7 @@ func (x *Loss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loss.ProtoReflect.Descriptor instead.
 func (*Loss) Descriptor() ([]byte, []int) {
-	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_weft_agent_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Loss) GetSeq() uint64 {
@@ -945,11 +1344,12 @@ var File_weft_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x19weft/agent/v1/agent.proto\x12\rweft.agent.v1\"\xad\x01\n" +
+	"\x19weft/agent/v1/agent.proto\x12\rweft.agent.v1\"\xdb\x01\n" +
 	"\rAttachRequest\x12,\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.weft.agent.v1.HelloH\x00R\x05hello\x12/\n" +
 	"\x06report\x18\x02 \x01(\v2\x15.weft.agent.v1.ReportH\x00R\x06report\x122\n" +
-	"\anotices\x18\x03 \x01(\v2\x16.weft.agent.v1.NoticesH\x00R\anoticesB\t\n" +
+	"\anotices\x18\x03 \x01(\v2\x16.weft.agent.v1.NoticesH\x00R\anotices\x12,\n" +
+	"\x05ready\x18\x04 \x01(\v2\x14.weft.agent.v1.ReadyH\x00R\x05readyB\t\n" +
 	"\amessage\"\xb1\x01\n" +
 	"\x0eAttachResponse\x125\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.weft.agent.v1.SettingsH\x00R\bsettings\x12)\n" +
@@ -964,7 +1364,17 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x1c\n" +
 	"\taddresses\x18\x03 \x03(\tR\taddresses\x12\x10\n" +
-	"\x03mtu\x18\x04 \x01(\rR\x03mtu\"r\n" +
+	"\x03mtu\x18\x04 \x01(\rR\x03mtu\"\xae\x01\n" +
+	"\x05Ready\x128\n" +
+	"\x06queues\x18\x01 \x03(\v2 .weft.agent.v1.Ready.QueuesEntryR\x06queues\x12\x1a\n" +
+	"\bfallback\x18\x02 \x01(\tR\bfallback\x1aO\n" +
+	"\vQueuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.weft.agent.v1.QueueR\x05value:\x028\x01\"]\n" +
+	"\x05Queue\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\rR\x03key\x12*\n" +
+	"\x11max_payload_bytes\x18\x03 \x01(\rR\x0fmaxPayloadBytes\"r\n" +
 	"\bSettings\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\rR\x04port\x12\x12\n" +
 	"\x04dscp\x18\x02 \x01(\rR\x04dscp\x12\x1f\n" +
@@ -974,7 +1384,7 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"timeout_ns\x18\x04 \x01(\x04R\ttimeoutNs\"E\n" +
 	"\x04Plan\x12%\n" +
 	"\x03set\x18\x01 \x03(\v2\x13.weft.agent.v1.LaneR\x03set\x12\x16\n" +
-	"\x06remove\x18\x02 \x03(\x04R\x06remove\"\xcb\x01\n" +
+	"\x06remove\x18\x02 \x03(\x04R\x06remove\"\xf7\x01\n" +
 	"\x04Lane\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x04from\x18\x02 \x01(\v2\x12.weft.agent.v1.EndR\x04from\x12\"\n" +
@@ -982,7 +1392,8 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\x11probes_per_second\x18\x04 \x01(\x01R\x0fprobesPerSecond\x12\x1a\n" +
 	"\bcoloured\x18\x05 \x01(\bR\bcoloured\x12\x1f\n" +
 	"\vlarge_bytes\x18\x06 \x01(\rR\n" +
-	"largeBytes\"E\n" +
+	"largeBytes\x12*\n" +
+	"\x05queue\x18\a \x01(\v2\x14.weft.agent.v1.QueueR\x05queue\"E\n" +
 	"\x03End\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x10\n" +
 	"\x03nic\x18\x02 \x01(\tR\x03nic\x12\x18\n" +
@@ -991,12 +1402,35 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\anotices\x18\x01 \x03(\v2\x15.weft.agent.v1.NoticeR\anotices\"0\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x04R\x04lane\x12\x12\n" +
-	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\x8a\x01\n" +
+	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\xa4\x02\n" +
 	"\x06Report\x12.\n" +
 	"\atallies\x18\x01 \x03(\v2\x14.weft.agent.v1.TallyR\atallies\x12\x1c\n" +
 	"\tmalformed\x18\x02 \x01(\x04R\tmalformed\x12\x1a\n" +
 	"\bbypassed\x18\x03 \x01(\x04R\bbypassed\x12\x16\n" +
-	"\x06unsent\x18\x04 \x01(\x04R\x06unsent\"\xa7\x01\n" +
+	"\x06unsent\x18\x04 \x01(\x04R\x06unsent\x12\x1d\n" +
+	"\n" +
+	"why_unsent\x18\x05 \x01(\tR\twhyUnsent\x12\x1a\n" +
+	"\bremarked\x18\x06 \x01(\x04R\bremarked\x12\x14\n" +
+	"\x05class\x18\a \x01(\rR\x05class\x12\x18\n" +
+	"\arefused\x18\b \x01(\x04R\arefused\x12-\n" +
+	"\x06health\x18\t \x01(\v2\x15.weft.agent.v1.HealthR\x06health\"j\n" +
+	"\x06Health\x12,\n" +
+	"\x04nics\x18\x01 \x03(\v2\x18.weft.agent.v1.NicHealthR\x04nics\x122\n" +
+	"\bailments\x18\x02 \x03(\v2\x16.weft.agent.v1.AilmentR\bailments\"\x8a\x02\n" +
+	"\tNicHealth\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06device\x18\x02 \x01(\tR\x06device\x12\x1a\n" +
+	"\bunusable\x18\x03 \x01(\bR\bunusable\x12 \n" +
+	"\vretransmits\x18\x04 \x01(\x04R\vretransmits\x12'\n" +
+	"\x0fsequence_errors\x18\x05 \x01(\x04R\x0esequenceErrors\x12-\n" +
+	"\x12congestion_notices\x18\x06 \x01(\x04R\x11congestionNotices\x12 \n" +
+	"\fsend_time_ns\x18\a \x01(\x04R\n" +
+	"sendTimeNs\x12\x19\n" +
+	"\brdma_mtu\x18\b \x01(\rR\ardmaMtu\"C\n" +
+	"\aAilment\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
+	"\x03nic\x18\x02 \x01(\tR\x03nic\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"\xa7\x01\n" +
 	"\x05Tally\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x04R\x04lane\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x18\n" +
@@ -1023,43 +1457,56 @@ func file_weft_agent_v1_agent_proto_rawDescGZIP() []byte {
 	return file_weft_agent_v1_agent_proto_rawDescData
 }
 
-var file_weft_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_weft_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_weft_agent_v1_agent_proto_goTypes = []any{
 	(*AttachRequest)(nil),  // 0: weft.agent.v1.AttachRequest
 	(*AttachResponse)(nil), // 1: weft.agent.v1.AttachResponse
 	(*Hello)(nil),          // 2: weft.agent.v1.Hello
 	(*Nic)(nil),            // 3: weft.agent.v1.Nic
-	(*Settings)(nil),       // 4: weft.agent.v1.Settings
-	(*Plan)(nil),           // 5: weft.agent.v1.Plan
-	(*Lane)(nil),           // 6: weft.agent.v1.Lane
-	(*End)(nil),            // 7: weft.agent.v1.End
-	(*Notices)(nil),        // 8: weft.agent.v1.Notices
-	(*Notice)(nil),         // 9: weft.agent.v1.Notice
-	(*Report)(nil),         // 10: weft.agent.v1.Report
-	(*Tally)(nil),          // 11: weft.agent.v1.Tally
-	(*Loss)(nil),           // 12: weft.agent.v1.Loss
+	(*Ready)(nil),          // 4: weft.agent.v1.Ready
+	(*Queue)(nil),          // 5: weft.agent.v1.Queue
+	(*Settings)(nil),       // 6: weft.agent.v1.Settings
+	(*Plan)(nil),           // 7: weft.agent.v1.Plan
+	(*Lane)(nil),           // 8: weft.agent.v1.Lane
+	(*End)(nil),            // 9: weft.agent.v1.End
+	(*Notices)(nil),        // 10: weft.agent.v1.Notices
+	(*Notice)(nil),         // 11: weft.agent.v1.Notice
+	(*Report)(nil),         // 12: weft.agent.v1.Report
+	(*Health)(nil),         // 13: weft.agent.v1.Health
+	(*NicHealth)(nil),      // 14: weft.agent.v1.NicHealth
+	(*Ailment)(nil),        // 15: weft.agent.v1.Ailment
+	(*Tally)(nil),          // 16: weft.agent.v1.Tally
+	(*Loss)(nil),           // 17: weft.agent.v1.Loss
+	nil,                    // 18: weft.agent.v1.Ready.QueuesEntry
 }
 var file_weft_agent_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: weft.agent.v1.AttachRequest.hello:type_name -> weft.agent.v1.Hello
-	10, // 1: weft.agent.v1.AttachRequest.report:type_name -> weft.agent.v1.Report
-	8,  // 2: weft.agent.v1.AttachRequest.notices:type_name -> weft.agent.v1.Notices
-	4,  // 3: weft.agent.v1.AttachResponse.settings:type_name -> weft.agent.v1.Settings
-	5,  // 4: weft.agent.v1.AttachResponse.plan:type_name -> weft.agent.v1.Plan
-	8,  // 5: weft.agent.v1.AttachResponse.notices:type_name -> weft.agent.v1.Notices
-	3,  // 6: weft.agent.v1.Hello.nics:type_name -> weft.agent.v1.Nic
-	6,  // 7: weft.agent.v1.Plan.set:type_name -> weft.agent.v1.Lane
-	7,  // 8: weft.agent.v1.Lane.from:type_name -> weft.agent.v1.End
-	7,  // 9: weft.agent.v1.Lane.to:type_name -> weft.agent.v1.End
-	9,  // 10: weft.agent.v1.Notices.notices:type_name -> weft.agent.v1.Notice
-	11, // 11: weft.agent.v1.Report.tallies:type_name -> weft.agent.v1.Tally
-	12, // 12: weft.agent.v1.Tally.lost:type_name -> weft.agent.v1.Loss
-	0,  // 13: weft.agent.v1.AgentService.Attach:input_type -> weft.agent.v1.AttachRequest
-	1,  // 14: weft.agent.v1.AgentService.Attach:output_type -> weft.agent.v1.AttachResponse
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 1: weft.agent.v1.AttachRequest.report:type_name -> weft.agent.v1.Report
+	10, // 2: weft.agent.v1.AttachRequest.notices:type_name -> weft.agent.v1.Notices
+	4,  // 3: weft.agent.v1.AttachRequest.ready:type_name -> weft.agent.v1.Ready
+	6,  // 4: weft.agent.v1.AttachResponse.settings:type_name -> weft.agent.v1.Settings
+	7,  // 5: weft.agent.v1.AttachResponse.plan:type_name -> weft.agent.v1.Plan
+	10, // 6: weft.agent.v1.AttachResponse.notices:type_name -> weft.agent.v1.Notices
+	3,  // 7: weft.agent.v1.Hello.nics:type_name -> weft.agent.v1.Nic
+	18, // 8: weft.agent.v1.Ready.queues:type_name -> weft.agent.v1.Ready.QueuesEntry
+	8,  // 9: weft.agent.v1.Plan.set:type_name -> weft.agent.v1.Lane
+	9,  // 10: weft.agent.v1.Lane.from:type_name -> weft.agent.v1.End
+	9,  // 11: weft.agent.v1.Lane.to:type_name -> weft.agent.v1.End
+	5,  // 12: weft.agent.v1.Lane.queue:type_name -> weft.agent.v1.Queue
+	11, // 13: weft.agent.v1.Notices.notices:type_name -> weft.agent.v1.Notice
+	16, // 14: weft.agent.v1.Report.tallies:type_name -> weft.agent.v1.Tally
+	13, // 15: weft.agent.v1.Report.health:type_name -> weft.agent.v1.Health
+	14, // 16: weft.agent.v1.Health.nics:type_name -> weft.agent.v1.NicHealth
+	15, // 17: weft.agent.v1.Health.ailments:type_name -> weft.agent.v1.Ailment
+	17, // 18: weft.agent.v1.Tally.lost:type_name -> weft.agent.v1.Loss
+	5,  // 19: weft.agent.v1.Ready.QueuesEntry.value:type_name -> weft.agent.v1.Queue
+	0,  // 20: weft.agent.v1.AgentService.Attach:input_type -> weft.agent.v1.AttachRequest
+	1,  // 21: weft.agent.v1.AgentService.Attach:output_type -> weft.agent.v1.AttachResponse
+	21, // [21:22] is the sub-list for method output_type
+	20, // [20:21] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_weft_agent_v1_agent_proto_init() }
@@ -1071,6 +1518,7 @@ func file_weft_agent_v1_agent_proto_init() {
 		(*AttachRequest_Hello)(nil),
 		(*AttachRequest_Report)(nil),
 		(*AttachRequest_Notices)(nil),
+		(*AttachRequest_Ready)(nil),
 	}
 	file_weft_agent_v1_agent_proto_msgTypes[1].OneofWrappers = []any{
 		(*AttachResponse_Settings)(nil),
@@ -1083,7 +1531,7 @@ func file_weft_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_agent_v1_agent_proto_rawDesc), len(file_weft_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,7 +29,7 @@ const (
 // AgentService is what the controller offers to agents.
 type AgentServiceClient interface {
 	// Attach lasts as long as the agent probes. The agent starts with a Hello and
-	// the controller with Settings. Lanes end with the stream.
+	// the controller with Settings, to which the agent answers Ready. Lanes end with the stream.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttachRequest, AttachResponse], error)
 }
 
@@ -61,7 +61,7 @@ type AgentService_AttachClient = grpc.BidiStreamingClient[AttachRequest, AttachR
 // AgentService is what the controller offers to agents.
 type AgentServiceServer interface {
 	// Attach lasts as long as the agent probes. The agent starts with a Hello and
-	// the controller with Settings. Lanes end with the stream.
+	// the controller with Settings, to which the agent answers Ready. Lanes end with the stream.
 	Attach(grpc.BidiStreamingServer[AttachRequest, AttachResponse]) error
 	mustEmbedUnimplementedAgentServiceServer()
 }

@@ -70,6 +70,14 @@ func (l *Ledger) Sent(through uint64, now time.Time) {
 	}
 }
 
+// SentAt returns the time that Sent was given for a probe that is not yet settled.
+func (l *Ledger) SentAt(seq uint64) (time.Time, bool) {
+	if seq < l.first || seq-l.first >= uint64(len(l.pending)) {
+		return time.Time{}, false
+	}
+	return l.pending[seq-l.first].known, true
+}
+
 // Arrive records a probe, with its delay or zero if that is unknown. A probe
 // also vouches that those before it were sent. Duplicates count once.
 func (l *Ledger) Arrive(seq uint64, delay time.Duration, now time.Time) {

@@ -30,21 +30,27 @@ const (
 	earlyMemory = time.Minute
 )
 
+// receive reads an endpoint that no lane leads to only as often as it reports.
 func (p *Prober) receive(now time.Time) error {
-	for address, endpoint := range p.endpoints {
-		overflowed, err := endpoint.Poll(func(arrival transport.Arrival) { p.arrive(arrival, now) })
-		if err != nil {
-			return fmt.Errorf("receiving probes at %s: %w", address, err)
+	var at *endpoint
+	deliver := func(arrival transport.Arrival) { p.arrive(at, arrival, now) }
+	for _, at = range p.endpoints {
+		if at.lanes == 0 && now.Before(p.nextReport) {
+			continue
 		}
-		if overflowed {
+		doubt, err := at.Poll(deliver)
+		if err != nil {
+			return fmt.Errorf("receiving probes on %s at %s: %w", at.nic, at.address, err)
+		}
+		if doubt {
 			// Not from now: the agent may have been held up since, which is how queues fill.
-			p.voidUntil = time.Now().Add(overflowDoubt)
+			at.voidUntil = time.Now().Add(overflowDoubt)
 		}
 	}
 	return nil
 }
 
-func (p *Prober) arrive(arrival transport.Arrival, now time.Time) {
+func (p *Prober) arrive(at *endpoint, arrival transport.Arrival, now time.Time) {
 	got, changed, err := probe.Read(arrival.Payload)
 	if err != nil {
 		p.report.Malformed++
@@ -57,18 +63,42 @@ func (p *Prober) arrive(arrival transport.Arrival, now time.Time) {
 		if early, heard := p.early[got.Lane]; heard || len(p.early) < maxLanes {
 			p.early[got.Lane] = earlyLane{next: max(early.next, got.Seq+1), heard: now}
 		}
-	case l.out != nil && got.Seq >= l.sent:
+	case l.in != at || arrival.From != l.Flow.Src.Addr() || l.out != nil && got.Seq > l.sent:
 		p.report.Malformed++
-	case arrival.HopLimit >= transport.HopLimit:
+	case l.out != nil && got.Seq == l.sent:
+		// It left after the NIC had been given up on, and another will take its number.
+	case got.Hops(arrival.HopLimit) <= 0:
 		p.report.Bypassed++
-		l.in.Void(got.Seq, now)
+		l.ledger.Void(got.Seq, now)
+		p.watch(Sighting{Lane: l.ID, Bypassed: true})
 	case changed:
-		l.in.ArriveChanged(got.Seq, now)
-	case l.out != nil || got.Synced && p.config.Synced:
-		l.in.Arrive(got.Seq, arrival.At.Sub(got.Sent), now)
+		l.ledger.ArriveChanged(got.Seq, now)
 	default:
-		l.in.Arrive(got.Seq, 0, now)
+		if settings := p.config.Settings; arrival.DSCP&^settings.MirrorMask != settings.DSCP {
+			p.report.Remarked++
+			p.report.Class = arrival.DSCP
+		}
+		seen := p.time(l, got, arrival.At, now)
+		l.ledger.Arrive(got.Seq, seen.Wire, now)
+		p.watch(seen)
 	}
+}
+
+// time subtracts only times of one host's clock, or of two that are both said to be
+// synchronised. Endpoints have carried their NICs' stamps over to the host's clock.
+func (p *Prober) time(l *lane, got probe.Probe, came, read time.Time) Sighting {
+	seen := Sighting{Lane: l.ID}
+	if l.out == nil && (!got.Synced || !p.config.Synced) {
+		return seen
+	}
+	left := got.Sent
+	if stamp, known := l.ledger.SentAt(got.Seq); known && l.stamped {
+		left = stamp
+	}
+	if seen.Whole = max(0, read.Sub(got.Sent)); !came.IsZero() {
+		seen.Wire = max(0, came.Sub(left))
+	}
+	return seen
 }
 
 // settle follows receive, with the time from before it: the queues have been
@@ -82,15 +112,12 @@ func (p *Prober) settle(read time.Time) {
 		p.holdUntil = read.Add(timeout / 2)
 	}
 	p.lastTick = read
-	for _, l := range p.lanes {
-		if l.in == nil {
-			continue
-		}
-		if read.Before(p.voidUntil) {
-			l.in.VoidAwaited()
+	for _, l := range p.receiving {
+		if read.Before(l.in.voidUntil) {
+			l.ledger.VoidAwaited()
 		}
 		if !read.Before(p.holdUntil) {
-			l.in.Settle(read.Add(-timeout))
+			l.ledger.Settle(read.Add(-timeout))
 		}
 	}
 }
@@ -107,14 +134,15 @@ func (p *Prober) gather(now time.Time) (*models.Report, []Notice) {
 	}
 
 	var notices []Notice
-	for _, l := range p.lanes {
-		if l.in == nil {
-			if hurry && l.noticed < l.sent {
-				l.noticed = l.sent
-				notices = append(notices, Notice{Lane: l.ID, Sent: l.sent})
-			}
-		} else if all || hurry && (l.Coloured || l.in.Arrived() >= hurryArrivals) || l.in.Urgent() {
-			if tally, ok := l.in.Take(now); ok {
+	for _, l := range p.sending {
+		if hurry && l.in == nil && l.noticed < l.sent {
+			l.noticed = l.sent
+			notices = append(notices, Notice{Lane: l.ID, Sent: l.sent})
+		}
+	}
+	for _, l := range p.receiving {
+		if all || hurry && (l.Coloured || l.ledger.Arrived() >= hurryArrivals) || l.ledger.Urgent() {
+			if tally, ok := l.ledger.Take(now); ok {
 				tally.Lane = l.ID
 				p.report.Tallies = append(p.report.Tallies, tally)
 			}

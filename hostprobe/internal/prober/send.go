@@ -1,6 +1,7 @@
 package prober
 
 import (
+	"errors"
 	"time"
 
 	"github.com/weft-sdn/weft/internal/probe"
@@ -15,8 +16,8 @@ const maxBacklog = 2 * Interval
 func (p *Prober) send() {
 	slowdown := max(1, p.asked/MaxRate)
 	now := time.Now()
-	for _, l := range p.lanes {
-		if l.out == nil || l.Rate <= 0 || l.due.After(now) {
+	for _, l := range p.sending {
+		if l.Rate <= 0 || l.due.After(now) {
 			continue
 		}
 		step := gap(l.Rate / slowdown)
@@ -34,28 +35,55 @@ func (p *Prober) send() {
 // refuses is counted as unsent, and a small one takes its number, or the lane
 // would never get past it.
 func (p *Prober) sendOne(l *lane) {
-	size := probe.Small
-	if l.Large != 0 && probe.IsLarge(l.sent) {
-		size = max(size, transport.PayloadBytes(int(l.Large), l.Flow.Dst.Addr()))
+	size := l.payloadBytes()
+	left, err := p.emit(l, size)
+	if errors.Is(err, transport.ErrNotYet) {
+		return
 	}
-	if p.emit(l, size) != nil {
+	if err != nil {
 		p.report.Unsent++
-		if size == probe.Small || p.emit(l, probe.Small) != nil {
+		p.report.WhyUnsent = l.out.nic + ": " + err.Error()
+		p.watch(Sighting{Lane: l.ID, Unsent: err})
+		if size == probe.Small {
+			return
+		}
+		if left, err = p.emit(l, probe.Small); err != nil {
 			return
 		}
 	}
-	l.sent++
-	if l.in != nil {
-		l.in.Sent(l.sent, time.Now())
+	if l.sent++; l.in != nil {
+		l.ledger.Sent(l.sent, left)
 	}
 }
 
-func (p *Prober) emit(l *lane, payloadBytes int) error {
-	dscp := p.config.Settings.DSCP
+// payloadBytes keeps RoCE within both ports' RDMA MTU, which is a power of two below
+// the Ethernet one, and to whole words, which need no padding.
+func (l *lane) payloadBytes() int {
+	if l.Large == 0 || !probe.IsLarge(l.sent) {
+		return probe.Small
+	}
+	size := transport.PayloadBytes(int(l.Large), l.Flow.Dst.Addr())
+	if l.RoCE {
+		size = min(size-transport.RoCEBytes, l.Queue.MaxPayload, l.out.traits.Queue.MaxPayload) &^ 3
+	}
+	return max(size, probe.Small)
+}
+
+// emit returns when the probe left, or a time soon after if the NIC does not say.
+func (p *Prober) emit(l *lane, payloadBytes int) (time.Time, error) {
+	dscp, handed := p.config.Settings.DSCP, time.Now()
 	if l.Coloured {
 		dscp |= p.config.Settings.MirrorMask
 	}
-	p.buffer = probe.Probe{Lane: l.ID, Seq: l.sent, Sent: time.Now(), Synced: p.config.Synced}.Fill(p.buffer[:0], payloadBytes)
-	_, err := l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, DSCP: dscp, Payload: p.buffer})
-	return err
+	p.buffer = probe.Probe{Lane: l.ID, Seq: l.sent, Sent: handed, Synced: p.config.Synced, HopLimit: l.out.traits.HopLimit}.Fill(p.buffer[:0], payloadBytes)
+	left, err := l.out.Send(transport.Datagram{SourcePort: l.Flow.Src.Port(), To: l.Flow.Dst, Queue: l.Queue, DSCP: dscp, Payload: p.buffer})
+	if err != nil {
+		return left, err
+	}
+	if l.stamped = !left.IsZero(); !l.stamped {
+		return time.Now(), nil
+	}
+	l.out.sendTime += max(0, left.Sub(handed))
+	l.out.stamped++
+	return left, nil
 }

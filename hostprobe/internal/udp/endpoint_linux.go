@@ -56,7 +56,7 @@ type sender struct {
 }
 
 // Open binds to an address of the NIC.
-func (Transport) Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
+func Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
 	e := &endpoint{family: ipv6, nic: nic, local: local.Addr(), senders: map[uint16]*sender{}}
 	if local.Addr().Is4() {
 		e.family = ipv4

@@ -10,6 +10,6 @@ import (
 )
 
 // Open fails: keeping a probe off the loopback takes Linux's SO_BINDTODEVICE.
-func (Transport) Open(string, netip.AddrPort) (transport.Endpoint, error) {
+func Open(string, netip.AddrPort) (transport.Endpoint, error) {
 	return nil, errors.New("the UDP transport needs Linux")
 }

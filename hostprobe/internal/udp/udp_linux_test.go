@@ -14,7 +14,7 @@ import (
 
 func openLoopback(t *testing.T, address string) (*endpoint, transport.Datagram) {
 	t.Helper()
-	opened, err := Transport{}.Open("lo", netip.AddrPortFrom(netip.MustParseAddr(address), 0))
+	opened, err := Open("lo", netip.AddrPortFrom(netip.MustParseAddr(address), 0))
 	if err != nil {
 		t.Skipf("this machine has no %s: %v", address, err)
 	}

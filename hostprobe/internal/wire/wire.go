@@ -22,6 +22,8 @@ const (
 	maxAddresses = 16
 )
 
+const maxDSCP = 63
+
 // FromRegistration encodes an agent's introduction.
 func FromRegistration(r models.Registration) *agentpb.Hello {
 	hello := &agentpb.Hello{Host: r.Host.Name, Transport: r.Transport}
@@ -86,7 +88,6 @@ func FromSettings(s models.ProbeSettings) *agentpb.Settings {
 
 // Settings decodes the fabric's probe settings.
 func Settings(s *agentpb.Settings) (models.ProbeSettings, error) {
-	const maxDSCP = 63
 	timeout := duration(s.GetTimeoutNs())
 	if s.GetPort() == 0 || s.GetPort() > math.MaxUint16 || s.GetDscp()|s.GetMirrorMask() > maxDSCP || timeout < prober.Interval {
 		return models.ProbeSettings{}, fmt.Errorf("the controller sent unusable probe settings {%v}", s)
@@ -95,15 +96,19 @@ func Settings(s *agentpb.Settings) (models.ProbeSettings, error) {
 }
 
 // FromPlan encodes a change of lanes.
-func FromPlan(plan models.ProbePlan) *agentpb.Plan {
+func FromPlan(plan prober.Plan) *agentpb.Plan {
 	end := func(port models.Port, address netip.AddrPort) *agentpb.End {
 		return &agentpb.End{Host: port.Node, Nic: port.Name, Address: address.String()}
 	}
 	out := &agentpb.Plan{}
 	for _, lane := range plan.Set {
+		var queue *agentpb.Queue
+		if lane.RoCE {
+			queue = fromQueue(lane.Queue)
+		}
 		out.Set = append(out.Set, &agentpb.Lane{
 			Id: uint64(lane.ID), From: end(lane.From, lane.Flow.Src), To: end(lane.To, lane.Flow.Dst),
-			ProbesPerSecond: float64(lane.Rate), Coloured: lane.Coloured, LargeBytes: uint32(lane.Large),
+			ProbesPerSecond: float64(lane.Rate), Coloured: lane.Coloured, LargeBytes: uint32(lane.Large), Queue: queue,
 		})
 	}
 	for _, id := range plan.Remove {
@@ -113,25 +118,25 @@ func FromPlan(plan models.ProbePlan) *agentpb.Plan {
 }
 
 // Plan decodes a change of lanes.
-func Plan(in *agentpb.Plan) (models.ProbePlan, error) {
-	var plan models.ProbePlan
+func Plan(in *agentpb.Plan) (prober.Plan, error) {
+	var plan prober.Plan
 	for _, lane := range in.GetSet() {
 		src, srcErr := netip.ParseAddrPort(lane.GetFrom().GetAddress())
 		dst, dstErr := netip.ParseAddrPort(lane.GetTo().GetAddress())
 		if err := errors.Join(srcErr, dstErr); err != nil {
-			return models.ProbePlan{}, fmt.Errorf("lane %d: %w", lane.GetId(), err)
+			return prober.Plan{}, fmt.Errorf("lane %d: %w", lane.GetId(), err)
 		}
 		rate := models.Rate(lane.GetProbesPerSecond())
 		if !(rate >= 0) {
-			return models.ProbePlan{}, fmt.Errorf("lane %d: %v is not a rate", lane.GetId(), rate)
+			return prober.Plan{}, fmt.Errorf("lane %d: %v is not a rate", lane.GetId(), rate)
 		}
-		plan.Set = append(plan.Set, models.Lane{
+		plan.Set = append(plan.Set, prober.Lane{Queue: queue(lane.GetQueue()), Lane: models.Lane{
 			ID:   models.LaneID(lane.GetId()),
 			From: models.Port{Node: lane.GetFrom().GetHost(), Name: lane.GetFrom().GetNic()},
 			To:   models.Port{Node: lane.GetTo().GetHost(), Name: lane.GetTo().GetNic()},
 			Flow: models.Flow{Src: src, Dst: dst, Protocol: models.ProtocolUDP},
-			Rate: min(rate, prober.MaxRate), Coloured: lane.GetColoured(), Large: packetBytes(lane.GetLargeBytes()),
-		})
+			Rate: min(rate, prober.MaxRate), Coloured: lane.GetColoured(), Large: packetBytes(lane.GetLargeBytes()), RoCE: lane.GetQueue() != nil,
+		}})
 	}
 	for _, id := range in.GetRemove() {
 		plan.Remove = append(plan.Remove, models.LaneID(id))
@@ -155,35 +160,6 @@ func Notices(in *agentpb.Notices) []prober.Notice {
 		notices = append(notices, prober.Notice{Lane: models.LaneID(notice.GetLane()), Sent: notice.GetSent()})
 	}
 	return notices
-}
-
-// FromReport encodes a report.
-func FromReport(report models.Report) *agentpb.Report {
-	out := &agentpb.Report{Malformed: report.Malformed, Bypassed: report.Bypassed, Unsent: report.Unsent}
-	for _, t := range report.Tallies {
-		tally := &agentpb.Tally{Lane: uint64(t.Lane), Through: t.Through, Arrived: t.Arrived, Late: t.Late, DelayNs: uint64(t.Delay)}
-		for _, loss := range t.Lost {
-			tally.Lost = append(tally.Lost, &agentpb.Loss{Seq: loss.Seq, AgeNs: uint64(loss.Age), Changed: loss.Changed})
-		}
-		out.Tallies = append(out.Tallies, tally)
-	}
-	return out
-}
-
-// Report decodes a host's report.
-func Report(host string, in *agentpb.Report) models.Report {
-	report := models.Report{Host: host, Malformed: in.GetMalformed(), Bypassed: in.GetBypassed(), Unsent: in.GetUnsent()}
-	for _, t := range in.GetTallies() {
-		tally := models.Tally{
-			Lane: models.LaneID(t.GetLane()), Through: t.GetThrough(), Arrived: t.GetArrived(),
-			Late: t.GetLate(), Delay: duration(t.GetDelayNs()),
-		}
-		for _, loss := range t.GetLost() {
-			tally.Lost = append(tally.Lost, models.Loss{Seq: loss.GetSeq(), Age: duration(loss.GetAgeNs()), Changed: loss.GetChanged()})
-		}
-		report.Tallies = append(report.Tallies, tally)
-	}
-	return report
 }
 
 // duration caps a peer's figure, so that sums of them cannot overflow.

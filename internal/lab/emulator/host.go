@@ -26,8 +26,9 @@ type host struct {
 	freezer freezer
 	rdma    bool
 
-	mu        sync.Mutex
-	endpoints map[netip.AddrPort]*endpoint
+	mu         sync.Mutex
+	endpoints  map[netip.AddrPort]*endpoint
+	queuePairs uint32
 }
 
 func newHost(h models.Host, ports map[models.Port]*port, observer blueprint.Observer) *host {
@@ -57,12 +58,14 @@ func (h *host) receive(nic models.NIC, data []byte) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch e := h.endpoints[packet.Flow.Dst]; {
-	case e == nil:
-	case len(e.arrivals) >= maxArrivals:
+	e := h.endpoints[packet.Flow.Dst]
+	if e == nil {
+		return
+	}
+	if arrival, taken := e.accept(packet); taken && len(e.arrivals) < maxArrivals {
+		e.arrivals = append(e.arrivals, arrival)
+	} else if taken {
 		e.overflowed = true
-	default:
-		e.arrivals = append(e.arrivals, transport.Arrival{Payload: packet.Payload, From: packet.Flow.Src.Addr(), HopLimit: packet.HopLimit, DSCP: packet.DSCP, At: time.Now()})
 	}
 }
 
@@ -71,6 +74,14 @@ func (*host) Name() string { return "emulated" }
 func (h *host) NICs() ([]models.NIC, error) { return h.nics, nil }
 
 func (h *host) Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
+	e, err := h.open(nic, local)
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (h *host) open(nic string, local netip.AddrPort) (*endpoint, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	i := slices.IndexFunc(h.nics, func(n models.NIC) bool { return n.Name == nic })
@@ -84,23 +95,22 @@ func (h *host) Open(nic string, local netip.AddrPort) (transport.Endpoint, error
 	return h.endpoints[local], nil
 }
 
-func (*host) OpenRoCE(string, netip.Addr) (transport.Endpoint, error) {
-	return nil, transport.ErrNoRDMA
-}
-
 func (*host) Examine([]models.NIC) models.Health { return models.Health{} }
 
 type endpoint struct {
 	host  *host
 	nic   models.NIC
 	local netip.AddrPort
+	queue transport.Queue
 
 	// Under the host's lock.
 	arrivals   []transport.Arrival
 	overflowed bool
 }
 
-func (*endpoint) Traits() transport.Traits { return transport.Traits{HopLimit: transport.HopLimit} }
+func (e *endpoint) Traits() transport.Traits {
+	return transport.Traits{HopLimit: transport.HopLimit, Queue: e.queue}
+}
 
 func (e *endpoint) Send(d transport.Datagram) (time.Time, error) {
 	if len(d.Payload) > transport.PayloadBytes(int(e.nic.MTU), d.To.Addr()) {

@@ -78,6 +78,6 @@ func (d *copyDecoder) decode(packet *p4.PacketIn) (models.Copy, error) {
 		return models.Copy{}, fmt.Errorf("stage %d does not go with drop reason %d", copied.Stage, copied.Drop)
 	}
 	decoded, err := frame.Decode(packet.GetPayload())
-	copied.Flow, copied.HopLimit, copied.Payload = decoded.Flow, decoded.HopLimit, decoded.Payload
+	copied.Flow, copied.HopLimit, copied.Payload = decoded.Flow, decoded.HopLimit, decoded.Message()
 	return copied, err
 }

@@ -182,4 +182,10 @@ func (r *renderer) mirror(m Mirroring) {
 	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", params: []field{number("task", uint8(probeTask))}, key: []field{
 		{name: "dscp", value: colour, mask: colour}, number("protocol", uint8(models.ProtocolUDP)), number("dst_port", m.Probes.Port),
 	}})
+	// The jobs share RoCE's port, and other classes of theirs may have the colour's bit set.
+	const wholeDSCP = 0x3f
+	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", params: []field{number("task", uint8(probeTask))}, key: []field{
+		{name: "dscp", value: []byte{m.Probes.DSCP | m.Probes.MirrorMask}, mask: []byte{wholeDSCP}},
+		number("protocol", uint8(models.ProtocolUDP)), number("dst_port", uint16(models.PortRoCE)),
+	}})
 }

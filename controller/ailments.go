@@ -1,0 +1,173 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/internal/names"
+	"github.com/weft-sdn/weft/models"
+)
+
+// A host tells of its own faults. Each kind makes one incident, whose place is the host.
+
+const (
+	// wellTime is how long a host must have reported without an ailment. An agent that has
+	// just started takes a few looks to be sure of one.
+	wellTime = 7 * time.Second
+
+	// mtuQuorum is the least number of hosts that makes an MTU the fabric's.
+	mtuQuorum = 2
+)
+
+// mtus counts the hosts that probe with RoCE, by the largest RDMA MTU of their NICs.
+type mtus map[int]int
+
+// usual returns the MTU that most hosts have, or 0.
+func (m mtus) usual() int {
+	total := 0
+	for _, hosts := range m {
+		total += hosts
+	}
+	for mtu, hosts := range m {
+		if hosts >= mtuQuorum && 2*hosts > total {
+			return mtu
+		}
+	}
+	return 0
+}
+
+func (c *Core) setMTU(agent *agentState, mtu int) {
+	if agent.mtu != 0 {
+		c.mtus[agent.mtu]--
+	}
+	if c.mtus[agent.mtu] == 0 {
+		delete(c.mtus, agent.mtu)
+	}
+	if agent.mtu = mtu; mtu != 0 {
+		c.mtus[mtu]++
+	}
+}
+
+func (c *Core) onHealth(host fabric.NodeID, agent *agentState, health models.Health) {
+	g, mtu := c.graph, 0
+	c.countRDMA(agent, health)
+	for _, nic := range health.NICs {
+		port := g.Find(models.Port{Node: agent.Host, Name: nic.Name})
+		if port == fabric.NoLink || !g.Ports[port].RoCE {
+			continue
+		}
+		if g.SetUsable(port, !nic.Unusable) {
+			c.rollout.respread = true
+		}
+		if g.Reverse(port) != fabric.NoLink {
+			mtu = max(mtu, nic.MTU)
+		}
+	}
+	c.setMTU(agent, mtu)
+
+	health.Ailments = slices.DeleteFunc(slices.Clone(health.Ailments), func(a models.Ailment) bool { return !c.concerns(agent.Host, a) })
+	if usual := c.mtus.usual(); mtu != 0 && mtu < usual {
+		health.Ailments = append(health.Ailments, models.Ailment{Kind: models.KindNICMTU, Text: fmt.Sprintf(
+			"its RDMA MTU is %d, and that of %s is %d; see weft-agent doctor", mtu, names.Count(c.mtus[usual], "other host", "other hosts"), usual)})
+	}
+	agent.health = health
+	c.reviewAilments(host, agent)
+}
+
+// concerns leaves out the NICs of other networks, and a flap that the switch has seen too.
+func (c *Core) concerns(host string, a models.Ailment) bool {
+	if a.NIC == "" {
+		return true
+	}
+	nic := c.graph.Find(models.Port{Node: host, Name: a.NIC})
+	if nic == fabric.NoLink || c.graph.Reverse(nic) == fabric.NoLink {
+		return false
+	}
+	falls := c.ports.falls[c.graph.Cable(nic)]
+	return a.Kind != models.KindNICFlap || (len(falls) < flapDowns || c.now.Sub(falls[len(falls)-1]) > flapWindow) &&
+		c.find(func(i *incident) bool { return i.Kind == models.KindFlap && c.onCable(i, nic) }) == nil
+}
+
+func (c *Core) reviewAilments(host fabric.NodeID, agent *agentState) {
+	var kinds []models.IncidentKind
+	said := map[models.IncidentKind][]string{}
+	for _, a := range agent.health.Ailments {
+		if said[a.Kind] == nil {
+			kinds = append(kinds, a.Kind)
+		}
+		said[a.Kind] = append(said[a.Kind], describeAilment(a))
+	}
+	for _, i := range slices.Clone(c.incidents.open) {
+		if i.node != host || !i.Kind.OfHost() {
+			continue
+		}
+		if texts := said[i.Kind]; texts != nil {
+			i.lastSign, i.Testimony.Hosts = c.now, firstOf(texts)
+			delete(said, i.Kind)
+		} else if c.now.Sub(latest(i.lastSign, agent.attached)) >= wellTime {
+			c.close(i, "the host no longer finds it")
+		}
+	}
+	for _, kind := range kinds {
+		if texts := said[kind]; texts != nil {
+			c.open(models.Incident{
+				Kind: kind, Node: agent.Host, Began: c.now, Confidence: 0.99, Action: "not steered: the fault is the host's own",
+				Testimony: models.Testimony{Hosts: firstOf(texts), Copies: notAsked, Counters: notAsked, Rival: "that it is meant to be so"},
+			}, nil, firstOf(texts))
+		}
+	}
+}
+
+// closeOrphans ends the incidents of hosts that have long had no agent to speak for them.
+func (c *Core) closeOrphans() {
+	for _, i := range slices.Clone(c.incidents.open) {
+		if i.Kind.OfHost() && c.now.Sub(i.lastSign) > absence {
+			c.close(i, "no agent has spoken for the host since; see weft status")
+		}
+	}
+}
+
+func describeAilment(a models.Ailment) string {
+	if a.NIC == "" {
+		return a.Text
+	}
+	return a.NIC + ": " + a.Text
+}
+
+func firstOf(texts []string) string {
+	const most = 3
+	if len(texts) <= most {
+		return strings.Join(texts, ". ")
+	}
+	return fmt.Sprintf("%s. And %d more; see weft nics", strings.Join(texts[:most], ". "), len(texts)-most)
+}
+
+// NICs returns what the agents say of the NICs of a host, or of all if host is empty.
+func (c *Core) NICs(host string) (all []models.NICStatus) {
+	for _, agent := range c.agentsByName() {
+		if host != "" && agent.Host != host || !agent.Connected {
+			continue
+		}
+		first := len(all)
+		for _, nic := range agent.registration.Host.NICs {
+			status := models.NICStatus{Host: agent.Host, NICHealth: models.NICHealth{Name: nic.Name}, Transport: strings.TrimPrefix(agent.Transport, verbs+"+")}
+			if i := slices.IndexFunc(agent.health.NICs, func(h models.NICHealth) bool { return h.Name == nic.Name }); i >= 0 {
+				status.NICHealth = agent.health.NICs[i]
+			}
+			if slices.Contains(agent.registration.RoCE, nic.Name) {
+				status.Transport = verbs
+			}
+			for _, a := range agent.health.Ailments {
+				if a.NIC == nic.Name || a.NIC == "" && a.Kind == models.KindNICMTU {
+					status.Ailments = append(status.Ailments, a.Text)
+				}
+			}
+			all = append(all, status)
+		}
+		slices.SortFunc(all[first:], func(a, b models.NICStatus) int { return names.Compare(a.Name, b.Name) })
+	}
+	return all
+}

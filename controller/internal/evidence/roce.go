@@ -1,0 +1,145 @@
+package evidence
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+// A RoCE NIC chooses its own source ports. The port in such a lane's flow is only a key
+// that the NIC maps to one of them, and the first copy shows which. Until then the lane
+// cannot be pinned; nor can it while another has the same 5-tuple, since the pin would
+// move that one too.
+
+// roce is what a RoCE lane knows of its 5-tuple.
+type roce struct {
+	on bool
+	// port is the source port on the wire, or 0 until a copy has shown it.
+	port uint16
+	// pinnable is set while the lane is the only one that is known to have that port.
+	pinnable bool
+	// standsFor is the source port of the 5-tuple that a specimen is meant to have.
+	standsFor uint16
+}
+
+func roceFlow(flow models.Flow, port uint16) models.Flow {
+	flow.Src, flow.Dst = netip.AddrPortFrom(flow.Src.Addr(), port), netip.AddrPortFrom(flow.Dst.Addr(), models.PortRoCE)
+	return flow
+}
+
+// wire returns the 5-tuple that switches see.
+func (r *route) wire() models.Flow {
+	if !r.roce.on {
+		return r.flow
+	}
+	return roceFlow(r.flow, r.roce.port)
+}
+
+// sample returns the 5-tuple for which a lane's fate speaks.
+func (r *route) sample() models.Flow {
+	if r.roce.standsFor == 0 {
+		return r.wire()
+	}
+	return roceFlow(r.flow, r.roce.standsFor)
+}
+
+func (r *route) pinned() bool { return r.pins != nil && (!r.roce.on || r.roce.pinnable) }
+
+func (s *Lanes) speaksRoCE(p pair) bool {
+	return s.graph.Ports[p.src].RoCE && s.graph.Ports[p.dst].RoCE
+}
+
+// specimenOf returns the flow with which a lane repeats a 5-tuple. For RoCE that is the
+// flow of a lane that has it. If none does any more, the port itself is the key: a NIC
+// that honours flow labels then sends from it, and any other from a port that has to do.
+func (s *Lanes) specimenOf(sample models.Flow, ends pair) (models.Flow, roce, bool) {
+	if sample.Dst.Port() != models.PortRoCE {
+		return sample, roce{}, sample.Dst.Port() == s.config.Port
+	}
+	flow := sample
+	flow.Dst = netip.AddrPortFrom(sample.Dst.Addr(), s.config.Port)
+	if i := slices.IndexFunc(s.all, func(l *lane) bool { return l.pair == ends && l.sample() == sample }); i >= 0 {
+		flow = s.all[i].flow
+	}
+	return flow, roce{on: s.speaksRoCE(ends), standsFor: sample.Src.Port()}, true
+}
+
+// identify reports whether a copy with some 5-tuple is of a lane as it now runs.
+func (s *Lanes) identify(l *lane, flow models.Flow) bool {
+	if flow == l.wire() {
+		return true
+	}
+	if !l.roce.on || flow != roceFlow(l.flow, flow.Src.Port()) {
+		return false
+	}
+	moved := l.roce.port != 0
+	if s.forgetPort(l); moved {
+		s.erratic[l.src]++
+	}
+	l.roce.port = flow.Src.Port()
+	s.onWire[flow]++
+	if l.roce.pinnable = s.onWire[flow] == 1; l.roce.pinnable && l.pins != nil {
+		s.repinned, moved = true, true
+	}
+	if !l.roce.pinnable {
+		moved = s.unpinTwin(l) || moved
+	}
+	if moved {
+		s.suspend(l)
+	}
+	return !moved
+}
+
+// unpinTwin takes the pins from the lane that had a 5-tuple to itself, if it has any.
+func (s *Lanes) unpinTwin(l *lane) bool {
+	i := slices.IndexFunc(s.all, func(other *lane) bool { return other.pair == l.pair && other.pinned() && other.wire() == l.wire() })
+	if i >= 0 {
+		s.all[i].roce.pinnable, s.repinned = false, true
+		s.suspend(s.all[i])
+	}
+	return i >= 0
+}
+
+func (s *Lanes) forgetPort(l *lane) {
+	if flow := l.wire(); l.roce.port != 0 {
+		if s.onWire[flow]--; s.onWire[flow] == 0 {
+			delete(s.onWire, flow)
+		}
+		s.repinned = s.repinned || l.pinned()
+		l.roce.port, l.roce.pinnable = 0, false
+	}
+}
+
+// Repinned reports whether copies have changed the pins since the last call.
+func (s *Lanes) Repinned() (changed bool) {
+	changed, s.repinned = s.repinned, false
+	return changed
+}
+
+// Unruly returns the NICs whose source ports do not serve: most of their lanes share
+// theirs, or they do not stay the same.
+func (s *Lanes) Unruly() (shared, erratic []fabric.LinkID) {
+	const telling = 4
+	// A lane with a twin counts for, and one without against.
+	votes := map[fabric.LinkID]int{}
+	for _, l := range s.all {
+		if l.roce.port != 0 && s.onWire[l.wire()] > 1 {
+			votes[l.src]++
+		} else if l.roce.port != 0 {
+			votes[l.src]--
+		}
+	}
+	for nic, vote := range votes {
+		if vote >= telling {
+			shared = append(shared, nic)
+		}
+		if s.erratic[nic] >= telling {
+			erratic = append(erratic, nic)
+		}
+	}
+	slices.Sort(shared)
+	slices.Sort(erratic)
+	return shared, erratic
+}

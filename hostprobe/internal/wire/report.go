@@ -1,0 +1,41 @@
+package wire
+
+import (
+	"github.com/weft-sdn/weft/hostprobe/internal/agentpb"
+	"github.com/weft-sdn/weft/models"
+)
+
+// FromReport encodes a report.
+func FromReport(report models.Report) *agentpb.Report {
+	out := &agentpb.Report{
+		Malformed: report.Malformed, Bypassed: report.Bypassed, Unsent: report.Unsent, WhyUnsent: text(report.WhyUnsent),
+		Remarked: report.Remarked, Class: uint32(report.Class), Refused: report.Refused, Health: fromHealth(report.Health),
+	}
+	for _, t := range report.Tallies {
+		tally := &agentpb.Tally{Lane: uint64(t.Lane), Through: t.Through, Arrived: t.Arrived, Late: t.Late, DelayNs: uint64(t.Delay)}
+		for _, loss := range t.Lost {
+			tally.Lost = append(tally.Lost, &agentpb.Loss{Seq: loss.Seq, AgeNs: uint64(loss.Age), Changed: loss.Changed})
+		}
+		out.Tallies = append(out.Tallies, tally)
+	}
+	return out
+}
+
+// Report decodes a host's report.
+func Report(host string, in *agentpb.Report) models.Report {
+	report := models.Report{
+		Host: host, Malformed: in.GetMalformed(), Bypassed: in.GetBypassed(), Unsent: in.GetUnsent(), WhyUnsent: text(in.GetWhyUnsent()),
+		Remarked: in.GetRemarked(), Class: uint8(min(in.GetClass(), maxDSCP)), Refused: in.GetRefused(), Health: health(in.GetHealth()),
+	}
+	for _, t := range in.GetTallies() {
+		tally := models.Tally{
+			Lane: models.LaneID(t.GetLane()), Through: t.GetThrough(), Arrived: t.GetArrived(),
+			Late: t.GetLate(), Delay: duration(t.GetDelayNs()),
+		}
+		for _, loss := range t.GetLost() {
+			tally.Lost = append(tally.Lost, models.Loss{Seq: loss.GetSeq(), Age: duration(loss.GetAgeNs()), Changed: loss.GetChanged()})
+		}
+		report.Tallies = append(report.Tallies, tally)
+	}
+	return report
+}
