@@ -18,6 +18,12 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
+// Opcodes of RoCE's base transport header.
+const (
+	rcSendOnly = 0x04
+	udSendOnly = 0x64
+)
+
 var (
 	hostNIC    = models.Port{Node: "host1", Name: "nic1"}
 	hostMAC    = models.MAC{2, 0, 0, 0, 0, 0xaa}
@@ -33,6 +39,7 @@ func TestPipeline(t *testing.T) {
 		"diverts only the chosen port's flows":              diverts,
 		"hashes alike on both data planes":                  sameHash,
 		"applies pins in their order":                       pins,
+		"keeps a job's RoCE off a probe's pin":              pinsOfRoCE,
 		"copies coloured packets":                           copies,
 		"meters each task's copies":                         meters,
 		"multiplies copies after a careless push":           hiddenReplicas,
@@ -56,13 +63,14 @@ func (r *rig) program() {
 		"gateway target=fd00:1::/64 -> answer")
 }
 
+// packetTo returns what looks to the pipeline like a RoCE probe.
 func packetTo(dst string, sourcePort int) frame.Packet {
 	to, from := netip.MustParseAddr(dst), netip.MustParseAddr("fd00:1::7")
 	if to.Is4() {
 		from = netip.MustParseAddr("10.1.0.7")
 	}
 	return frame.Packet{
-		SrcMAC: hostMAC, DstMAC: gatewayMAC, DSCP: 26, HopLimit: 64, Payload: bytes.Repeat([]byte("weft"), 8),
+		SrcMAC: hostMAC, DstMAC: gatewayMAC, DSCP: 26, HopLimit: 64, Payload: bytes.Repeat([]byte{udSendOnly, 0, 0xff, 0xff}, 8),
 		Flow: models.Flow{Src: netip.AddrPortFrom(from, uint16(sourcePort)), Dst: netip.AddrPortFrom(to, 4791), Protocol: models.ProtocolUDP},
 	}
 }
@@ -288,6 +296,42 @@ func pins(r *rig) {
 		}
 		r.mustWrite(p4.Update_DELETE, r.entry(drain))
 	}
+}
+
+func pinsOfRoCE(r *rig) {
+	r.program()
+	const routed, pinned = 1, 3
+	r.mustWrite(p4.Update_MODIFY, r.entry("selector group=1 -> members 1*1"))
+	for dst, key := range map[string]string{"10.2.0.1": "src=::ffff:10.1.0.7 dst=::ffff:10.2.0.1", "fd00:2::1": "src=fd00:1::7 dst=fd00:2::1"} {
+		key = "probe_pin " + key + " protocol=17 src_port=1000 dst_port="
+		r.insert(key+"4791 -> to_port port=3", key+"4792 -> to_port port=3")
+		for what, c := range map[string]struct {
+			port   uint16
+			opcode byte
+			// cut is how many bytes are missing from the end of a UDP datagram of 40.
+			cut, want int
+		}{
+			"a RoCE probe":                  {4791, udSendOnly, 0, pinned},
+			"UDP to another port":           {4792, rcSendOnly, 0, pinned},
+			"a connected queue pair's send": {4791, rcSendOnly, 0, routed},
+			"a datagram with an immediate":  {4791, udSendOnly + 1, 0, routed},
+			"an opcode and no more":         {4791, udSendOnly, 31, pinned},
+			"no opcode":                     {4791, udSendOnly, 32, routed},
+			"ports and no more":             {4791, udSendOnly, 36, routed},
+		} {
+			packet := packetTo(dst, 1000)
+			packet.Flow.Dst, packet.Payload[0] = netip.AddrPortFrom(packet.Flow.Dst.Addr(), c.port), c.opcode
+			sent := r.encode(packet)
+			packet.SrcMAC, packet.HopLimit = gatewayMAC, 63
+			length := len(sent) - c.cut
+			if got := r.cross(sent[:length]); got.port != c.want || !bytes.Equal(got.frame, r.encode(packet)[:length]) {
+				r.Errorf("%s to %s took port %d, want %d, as %x", what, dst, got.port, c.want, got.frame)
+			}
+		}
+	}
+	corrupt := r.encode(packetTo("10.2.0.1", 1000))[:14+20+8]
+	corrupt[24] ^= 1
+	r.wantDropped(map[string][]byte{"short, with a bad header checksum": corrupt})
 }
 
 func coloured(p frame.Packet) frame.Packet {

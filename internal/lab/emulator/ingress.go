@@ -106,7 +106,9 @@ func (p *program) route(packet parsed, flow []byte, salt uint32) (v verdict, nex
 	if divert := p.lookup("weft_divert", group, be16(v.port), route.params["destination"]); divert != nil && uint64(shareHash) < divert.number("share") {
 		choose(p.selector("weft_detour", detourHash, divert.params["detour"]), ruleDivert)
 	}
-	choose(p.lookup("weft_probe_pin", flow), ruleProbePin)
+	if !packet.unpinnable {
+		choose(p.lookup("weft_probe_pin", flow), ruleProbePin)
+	}
 	return v, nil
 }
 

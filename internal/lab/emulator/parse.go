@@ -25,6 +25,9 @@ const (
 	protocolUDP    = 17
 	protocolICMPv6 = 58
 
+	udpRoCE       = 4791
+	bthUDSendOnly = 0x64
+
 	ndSolicitation  = 135
 	ndAdvertisement = 136
 )
@@ -35,6 +38,8 @@ type parsed struct {
 	// broken stands for a parser error or a checksum error.
 	broken       bool
 	solicitation bool
+	// unpinnable is set for a packet to RoCE's port that cannot be a probe.
+	unpinnable bool
 
 	src, dst         [16]byte
 	protocol         uint8
@@ -105,6 +110,7 @@ func (p *parsed) ports(rest []byte) {
 		p.broken = true
 	default:
 		p.srcPort, p.dstPort = binary.BigEndian.Uint16(rest), binary.BigEndian.Uint16(rest[2:])
+		p.unpinnable = p.protocol == protocolUDP && p.dstPort == udpRoCE && (len(rest) <= udpBytes || rest[udpBytes] != bthUDSendOnly)
 	}
 }
 

@@ -18,6 +18,9 @@ const bit<8> IP_TCP    = 6;
 const bit<8> IP_UDP    = 17;
 const bit<8> IP_ICMPV6 = 58;
 
+const bit<16> UDP_ROCE         = 4791;  // InfiniBand Architecture, annex A17
+const bit<8>  BTH_UD_SEND_ONLY = 0x64;
+
 const bit<16> ARP_REQUEST = 1;  // RFC 826
 const bit<16> ARP_REPLY   = 2;
 
@@ -114,6 +117,14 @@ header ports_h {
     bit<16> dst;
 }
 
+// What follows the ports in RoCEv2, as far as the first field of its base
+// transport header.
+struct roce_t {
+    bit<16> udp_length;
+    bit<16> udp_checksum;
+    bit<8>  opcode;
+}
+
 header nd_h {
     bit<8>   icmp_type;
     bit<8>   code;
@@ -149,6 +160,10 @@ struct weft_metadata_t {
     bit<16>  dst_port;
     bit<6>   dscp;
     bit<8>   ttl;
+
+    // The opcode is zero in a packet that is too short to have one.
+    bool   roce;
+    bit<8> opcode;
 
     mac_t         gateway_mac;
     mac_t         next_mac;

@@ -58,6 +58,15 @@ parser WeftParser(packet_in packet, out weft_headers_t hdr,
         packet.extract(hdr.ports);
         meta.src_port = hdr.ports.src;
         meta.dst_port = hdr.ports.dst;
+        transition select(meta.protocol, hdr.ports.dst) {
+            (IP_UDP, UDP_ROCE): roce;
+            default:            accept;
+        }
+    }
+
+    state roce {
+        meta.roce = true;
+        meta.opcode = packet.lookahead<roce_t>().opcode;
         transition accept;
     }
 

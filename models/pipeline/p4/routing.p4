@@ -149,6 +149,11 @@ control WeftRouting(inout weft_headers_t hdr, inout weft_metadata_t meta) {
                 meta.rule = RULE_DIVERT;
             }
         }
+        // A job's connected queue pair may share a RoCE probe's 5-tuple, and must
+        // not follow it over a drained link.
+        if (meta.roce && meta.opcode != BTH_UD_SEND_ONLY) {
+            return;
+        }
         if (probe_pin.apply().hit) {
             meta.rule = RULE_PROBE_PIN;
         }

@@ -29,7 +29,8 @@ control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
             mark_to_drop(std);
             return;
         }
-        if (std.parser_error != error.NoError || std.checksum_error == 1) {
+        // A packet to RoCE's port need not be long enough to be RoCE.
+        if ((std.parser_error != error.NoError && !meta.roce) || std.checksum_error == 1) {
             mark_to_drop(std);
             return;
         }
