@@ -49,7 +49,7 @@ func (l *Lab) startDataplane(ctx context.Context) (err error) {
 	case Emulated:
 		l.pace = pace{traffic: 20000}
 		l.plane, err = emulator.Start(ctx, emulator.Config{
-			Fabric: l.Fabric, Observer: (*observer)(l), Seed: o.Seed, Log: l.agentLog, RoCE: o.RoCE,
+			Fabric: l.Fabric, Observer: (*observer)(l), Seed: o.Seed, Log: l.agentLog, RoCE: o.RoCE, Capture: o.Capture,
 			SwitchNetwork: func(name string) socket.Network { return l.addLine(name, P4Runtime) },
 			HostNetwork:   func(name string) socket.Network { return l.addLine(name, Agent) },
 		})

@@ -42,6 +42,9 @@ type Options struct {
 	NoAgents bool
 	// RoCE names the emulated hosts whose NICs have RDMA.
 	RoCE []string
+	// Capture, if set, is shown every frame that reaches a port of an emulated lab, from any
+	// goroutine, and must not keep or change it. With Send, it cables a real host to a NIC's port.
+	Capture func(at models.Port, frame []byte)
 	// Intended puts the cabling into the config, as it was drawn.
 	Intended bool
 }

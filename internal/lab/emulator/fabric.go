@@ -31,6 +31,8 @@ type Config struct {
 	Seed                       uint64
 	// RoCE names the hosts whose NICs have RDMA.
 	RoCE []string
+	// Capture, if set, is shown every frame that reaches a port.
+	Capture func(at models.Port, frame []byte)
 	// Log takes what the agents say.
 	Log *slog.Logger
 }
@@ -57,7 +59,7 @@ func Start(ctx context.Context, config Config) (*Fabric, error) {
 		return nil
 	})
 	for i, link := range config.Fabric.Links() {
-		f.ports[link.From] = &port{name: link.From, waiting: waiting, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
+		f.ports[link.From] = &port{name: link.From, waiting: waiting, capture: config.Capture, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
 	}
 	_ = f.Recable(config.Fabric.Cables) // which cannot fail
 	for _, h := range config.Fabric.Hosts {

@@ -30,6 +30,7 @@ type port struct {
 	name    models.Port
 	receive func(frame []byte)
 	waiting chan<- waitingFrame
+	capture func(at models.Port, frame []byte)
 
 	mu   sync.Mutex
 	peer *port
@@ -172,6 +173,9 @@ func (p *port) arrive(frame []byte) {
 	p.counters.InPackets++
 	p.counters.InOctets += uint64(len(frame))
 	p.mu.Unlock()
+	if p.capture != nil {
+		p.capture(p.name, frame)
+	}
 	p.receive(frame)
 }
 
