@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -32,6 +33,7 @@ type Machine struct {
 	Cables []net.Conn
 
 	shell   *shell
+	monitor net.Conn
 	console transcript
 	kill    context.CancelFunc
 	ended   chan struct{}
@@ -70,7 +72,7 @@ func (i Image) Boot(ctx context.Context, wiring Wiring) (_ *Machine, err error) 
 	return m, err
 }
 
-// arguments expects the control port on descriptor 3, and the NICs on those after it.
+// arguments expects the control port on descriptor 3, the monitor on 4, and the NICs on those after it.
 func (i Image) arguments(wiring Wiring) []string {
 	args := []string{
 		"-accel", "tcg", "-m", "768", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
@@ -78,9 +80,10 @@ func (i Image) arguments(wiring Wiring) []string {
 		// On a busy machine the kernel's checks of its timers fail, and its self-tests take long.
 		"-append", "console=ttyS0 quiet panic=-1 no_timer_check tsc=reliable cryptomgr.notests mitigations=off",
 		"-chardev", "socket,id=control,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=control",
+		"-chardev", "socket,id=monitor,fd=4", "-mon", "monitor",
 	}
 	for n, mac := range wiring.NICs {
-		args = append(args, "-netdev", fmt.Sprintf("socket,id=nic%d,fd=%d", n, 4+n),
+		args = append(args, "-netdev", fmt.Sprintf("socket,id=nic%d,fd=%d", n, 5+n),
 			"-device", fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,romfile=,speed=100000,duplex=full", n, mac))
 	}
 	if to := wiring.Controller; to.IsValid() {
@@ -103,6 +106,10 @@ func (m *Machine) start(qemu *exec.Cmd, nics int) error {
 		return err
 	}
 	m.shell = newShell(control)
+	if m.monitor, err = attach(qemu, syscall.SOCK_STREAM); err != nil {
+		return err
+	}
+	go func() { _, _ = io.Copy(io.Discard, m.monitor) }()
 	for range nics {
 		cable, err := attach(qemu, syscall.SOCK_DGRAM)
 		if err != nil {
@@ -139,6 +146,16 @@ func attach(qemu *exec.Cmd, kind int) (net.Conn, error) {
 	return net.FileConn(ours)
 }
 
+// SetCarrier gives one of Wiring.NICs its carrier, or takes it. The guest notices a moment later.
+func (m *Machine) SetCarrier(nic int, up bool) error {
+	state := "off"
+	if up {
+		state = "on"
+	}
+	_, err := fmt.Fprintf(m.monitor, "set_link nic%d %s\n", nic, state)
+	return err
+}
+
 // Console is what the guest's kernel and QEMU have printed so far.
 func (m *Machine) Console() string { return m.console.String() }
 
@@ -150,6 +167,9 @@ func (m *Machine) Close() {
 	}
 	if m.shell != nil {
 		m.shell.port.Close()
+	}
+	if m.monitor != nil {
+		m.monitor.Close()
 	}
 	for _, cable := range m.Cables {
 		cable.Close()
