@@ -4,17 +4,33 @@ TESTFLAGS ?=
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 BUF := github.com/bufbuild/buf/cmd/buf@v1.75.0
 
-.PHONY: build demo test test-bmv2 guest lint generate p4 clean
+# VERBS is 1 if weft-agent is to probe with RDMA, which takes Linux, cgo and the headers of libibverbs.
+ifndef VERBS
+VERBS := $(shell [ "$$($(GO) env GOOS CGO_ENABLED | xargs)" = "linux 1" ] && \
+	$$($(GO) env CC) $$($(GO) env CGO_CPPFLAGS CGO_CFLAGS) -E -include infiniband/verbs.h -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
+endif
+ifeq ($(filter 0 1,$(VERBS)),)
+$(error VERBS must be 0 or 1, not "$(VERBS)")
+endif
+VERBS_PACKAGES := ./hostprobe/... ./internal/nics/... ./internal/cli/agentcli/...
 
-## build: bin/weft, bin/weft-agent and bin/weft-bench
+.PHONY: build demo test test-bmv2 test-rdma guest lint generate p4 clean
+
+## build: bin/weft, bin/weft-agent and bin/weft-bench. Only the agent ever links libibverbs
 build:
-	$(GO) build -o bin/ ./cmd/...
+	$(GO) build -o bin/ ./cmd/weft ./cmd/weft-bench
+ifeq ($(VERBS),1)
+	CGO_ENABLED=1 $(GO) build -tags verbs -o bin/ ./cmd/weft-agent
+else
+	$(GO) build -o bin/ ./cmd/weft-agent
+	@echo "weft-agent has UDP only. For RDMA, install a C compiler and libibverbs-dev on Linux, and run: make build VERBS=1"
+endif
 
 ## demo: find a lossy link in an emulated fabric and steer around it
 demo: build
 	bin/weft demo
 
-## test: every test but those on BMv2, with no root or service. Those on etcd start their own from the PATH
+## test: every test but those on BMv2 and Soft-RoCE, with no root or service. Those on etcd start their own from the PATH
 test:
 	@command -v etcd >/dev/null || echo "SKIPPED: the tests on etcd need etcd on the PATH; they start a cluster of their own."
 	$(GO) test -p 1 -skip /bmv2 $(TESTFLAGS) ./...
@@ -25,10 +41,20 @@ test-bmv2:
 		echo "SKIPPED: the tests on BMv2 need root and simple_switch_grpc on the PATH."; fi
 	$(GO) test -run /bmv2 $(TESTFLAGS) ./internal/contract
 
+## test-rdma: the agent on real verbs, in virtual machines with Soft-RoCE; installs what it needs from Debian
+test-rdma: guest
+	WEFT_GUEST=$(CURDIR)/bin/tools/guest $(GO) test -count=1 -timeout 20m -v $(TESTFLAGS) ./internal/rdmatest
+
 ## lint: go vet, golangci-lint and buf lint
 lint: bin/tools/golangci-lint bin/tools/buf
 	$(GO) vet ./...
 	bin/tools/golangci-lint run ./...
+ifeq ($(VERBS),1)
+	CGO_ENABLED=1 $(GO) vet -tags verbs $(VERBS_PACKAGES)
+	CGO_ENABLED=1 bin/tools/golangci-lint run --build-tags verbs $(VERBS_PACKAGES)
+else
+	@echo "SKIPPED: linting the verbs binding needs a C compiler and libibverbs-dev."
+endif
 	bin/tools/buf lint
 	bin/tools/buf format --diff --exit-code
 
