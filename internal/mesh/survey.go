@@ -18,6 +18,9 @@ type Survey struct {
 	Lanes []Lane
 	// Faults are what the host found in itself, such as a NIC that is down.
 	Faults []Fault
+	// Obstacles are settings of the host that may stop a NIC's probes. They are faults
+	// once nothing passes between it and some other.
+	Obstacles []Fault
 	// Remarked counts the probes that arrived in another class, the last of them with the DSCP in Class.
 	Remarked uint64
 	Class    uint8

@@ -37,7 +37,7 @@ type Verdict struct {
 // Judge gives the verdict. The host's own faults come first, since they spoil the probes.
 func Judge(s Survey, maxLoss float64) Verdict {
 	j := judge{nics: s.NICs, lanes: s.bundle(), maxLoss: maxLoss}
-	if faults := slices.Concat(s.Faults, j.stayed()); len(faults) > 0 {
+	if faults := slices.Concat(s.Faults, j.stayed(), j.blocked(s.Obstacles)); len(faults) > 0 {
 		v := Verdict{Kind: Host}
 		for _, fault := range faults {
 			if v.Reasons = append(v.Reasons, fault.Text); fault.NIC != "" && !slices.Contains(v.NICs, fault.NIC) {
@@ -81,6 +81,14 @@ func (j judge) stayed() (faults []Fault) {
 		}
 	}
 	return faults
+}
+
+// blocked returns the obstacles that the probes bear out.
+func (j judge) blocked(obstacles []Fault) []Fault {
+	return slices.DeleteFunc(slices.Clone(obstacles), func(o Fault) bool {
+		own := j.lanes.where(func(l *Lane) bool { return l.From == o.NIC || l.To == o.NIC })
+		return !slices.ContainsFunc(sides(j.nics, own), func(s side) bool { return s.lost() > strays && s.lost() == s.probes() })
+	})
 }
 
 func (j judge) loss() Verdict {
@@ -179,6 +187,10 @@ func (j judge) blame(even []side) Verdict {
 func (j judge) network(reason string) Verdict {
 	const named = 5
 	v := Verdict{Kind: Network, Reasons: []string{reason}}
+	if j.lanes.lost() == j.lanes.probes() {
+		v.Reasons = append(v.Reasons, "nothing arrived at all, as would also happen if this host's firewall dropped the probes")
+		return v
+	}
 	lossy := j.lanes.where(func(l *Lane) bool { return l.Lost > 0 })
 	slices.SortStableFunc(lossy, func(a, b *Lane) int { return cmp.Compare(b.Lost, a.Lost) })
 	for _, l := range lossy[:min(named, len(lossy))] {

@@ -20,8 +20,10 @@ type Fault struct {
 	Harmless bool
 }
 
+func (f Fault) String() string { return f.Text + ": " + f.Fix }
+
 func (f Fault) ailment(kind models.IncidentKind, nic string) models.Ailment {
-	text := names.Printable(f.Text + ": " + f.Fix)
+	text := names.Printable(f.String())
 	return models.Ailment{Kind: kind, NIC: nic, Text: strings.ToValidUTF8(text[:min(len(text), maxText)], "")}
 }
 

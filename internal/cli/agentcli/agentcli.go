@@ -62,5 +62,6 @@ func Root() *cobra.Command {
 	shared.StringVar(&agent.Via, "transport", "auto", "what carries the probes: verbs, udp, or `auto`, which is verbs on each NIC that can")
 	shared.StringVar(&agent.Lanes, "lanes", "auto", "how RoCE lanes get their paths: labels, queue-pairs, or `auto`, which goes by the driver")
 	shared.Var((*prefixes)(&agent.Prefixes), "prefixes", "probe no address outside these `prefixes`, separated by commas, whatever the controller says")
+	root.AddCommand(doctorCommand(&agent), meshCommand(&agent))
 	return root
 }
