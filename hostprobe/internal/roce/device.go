@@ -46,6 +46,8 @@ type device interface {
 	ReadClock() (uint64, error)
 
 	NextEvent() (verbs.Event, error)
+	// Leaving reports a removal of which no event tells. It waits for Close.
+	Leaving() bool
 
 	// Close follows that of all its queues and handles.
 	Close() error

@@ -18,6 +18,10 @@ const (
 	// slowLook is that for a port that is in trouble or whose sends fail.
 	slowLook = time.Second
 
+	// rollCall is how often the device is asked whether it is leaving: well within
+	// the time after which a probe is called lost.
+	rollCall = 20 * time.Millisecond
+
 	// maxEvents bounds the events taken in one go.
 	maxEvents = 256
 )
@@ -32,8 +36,8 @@ type watch struct {
 
 	port    nics.Port
 	linkMTU int
-	// looked is when port was read, and checked when hopLimit was.
-	looked, checked time.Time
+	// looked is when port was read, checked when hopLimit was, and called the last roll call.
+	looked, checked, called time.Time
 	// stale: port is known to be out of date. suspect: it may be.
 	stale, suspect bool
 	// trouble is why the port cannot be used for now, and fatal why never again.
@@ -43,6 +47,11 @@ type watch struct {
 
 // update reports whether address handles made so far must go.
 func (w *watch) update(now time.Time) (changed bool) {
+	if now.Sub(w.called) >= rollCall {
+		if w.called = now; w.device.Leaving() {
+			w.fatal = errors.New("the RDMA device is being removed")
+		}
+	}
 	if w.fatal == nil {
 		changed = w.listen()
 	}

@@ -46,7 +46,13 @@ import (
 )
 
 // A Device is an open RDMA device.
-type Device struct{ context *C.struct_ibv_context }
+type Device struct {
+	context *C.struct_ibv_context
+	// entry is its folder in sysfs, and inode that folder's, or zero if it cannot be
+	// seen. A later device may get the same name.
+	entry string
+	inode uint64
+}
 
 // Open opens the device with a name such as "mlx5_0".
 func Open(name string) (*Device, error) {
@@ -59,15 +65,16 @@ func Open(name string) (*Device, error) {
 		return nil, failed("ibv_get_device_list", err)
 	}
 	defer C.ibv_free_device_list(list)
-	for _, listed := range unsafe.Slice(list, count) {
-		if C.GoString(C.ibv_get_device_name(listed)) != name {
+	for _, device := range unsafe.Slice(list, count) {
+		if C.GoString(C.ibv_get_device_name(device)) != name {
 			continue
 		}
-		context, err := C.ibv_open_device(listed)
+		context, err := C.ibv_open_device(device)
 		if context == nil {
 			return nil, failedToOpen(err)
 		}
-		d := &Device{context}
+		d := &Device{context: context, entry: C.GoString(&device.dev_path[0])}
+		d.inode, _ = inode(d.entry)
 		if err := unix.SetNonblock(int(context.async_fd), true); err != nil {
 			return nil, errors.Join(failed("fcntl", err), d.Close())
 		}
@@ -82,6 +89,19 @@ func (d *Device) Close() error {
 		return failed("ibv_close_device", err)
 	}
 	return nil
+}
+
+// Leaving reports whether the device is being removed. A driver that cannot take
+// itself from its users, such as Soft-RoCE, sends no event: the kernel waits for Close.
+func (d *Device) Leaving() bool {
+	now, err := inode(d.entry)
+	return d.inode != 0 && (errors.Is(err, unix.ENOENT) || err == nil && now != d.inode)
+}
+
+func inode(path string) (uint64, error) {
+	var info unix.Stat_t
+	err := unix.Stat(path, &info)
+	return info.Ino, err
 }
 
 // NextEvent takes the oldest event, and never blocks.
