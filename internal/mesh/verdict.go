@@ -116,6 +116,8 @@ func (j judge) loss() Verdict {
 		}
 	}
 	switch {
+	case len(j.nics) == 2 && len(even)+len(open) > 0:
+		return j.undecided(worst.account()+"; with two NICs, a fault of either looks the same, and so does one on every path between them", open...)
 	case len(even) > 0:
 		v := j.blame(even)
 		if v.Kind == NIC {
@@ -157,9 +159,6 @@ func (j judge) spread(worstFirst []side, worst side) bool {
 
 // blame convicts the NICs whose lanes all lose, if the lanes between the others do not.
 func (j judge) blame(even []side) Verdict {
-	if len(j.nics) == 2 {
-		return Verdict{Kind: Unknown, Reasons: []string{even[0].account() + ". With two NICs, a fault of either looks the same, and so does one on every path between them"}}
-	}
 	var nics []string
 	for _, s := range even {
 		nics = append(nics, s.nic)

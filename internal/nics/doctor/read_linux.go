@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -84,11 +85,7 @@ func (n *NIC) readSettings() (err error) {
 	read := func(nic, name string) int {
 		text, readErr := os.ReadFile("/proc/sys/net/ipv4/conf/" + nic + "/" + name)
 		value, parseErr := strconv.Atoi(strings.TrimSpace(string(text)))
-		for _, cause := range []error{readErr, parseErr} {
-			if err == nil {
-				err = cause
-			}
-		}
+		err = cmp.Or(err, readErr, parseErr)
 		return value
 	}
 	for name, setting := range map[string]*Setting{"rp_filter": &n.RPFilter, "accept_local": &n.AcceptLocal, "arp_ignore": &n.ARPIgnore, "arp_announce": &n.ARPAnnounce} {
@@ -108,7 +105,7 @@ func (n *NIC) readRoutes(all []nics.Entry) error {
 				continue
 			}
 			route := Route{From: from, To: sibling.Addresses[i].Addr(), Sibling: sibling.Name}
-			if err := route.lookUp(n.Index); err != nil {
+			if err := route.lookUp(n.Index, all); err != nil {
 				return fmt.Errorf("asking for the route from %s to %s: %w", from.Addr(), route.To, err)
 			}
 			n.Routes = append(n.Routes, route)
@@ -118,15 +115,22 @@ func (n *NIC) readRoutes(all []nics.Entry) error {
 }
 
 // lookUp asks what a socket that is bound to the address and the NIC would do.
-func (r *Route) lookUp(index int) error {
+func (r *Route) lookUp(index int, all []nics.Entry) error {
 	from := r.From.Addr()
 	if from.Is4() {
 		return r.ask(from, r.To, index)
 	}
 	// For IPv6, netlink holds to the interface only if it is given no source, and then no
-	// rule about sources applies. So those are asked about the address next to the
-	// sibling's, which the host does not own.
-	if err := r.ask(from, r.To.Next(), index); err != nil || r.Leaves {
+	// rule about sources applies. So those are asked about the first address after
+	// the sibling's that the host does not own.
+	near := r.To
+	owns := func(e nics.Entry) bool {
+		return slices.ContainsFunc(e.Addresses, func(a netip.Prefix) bool { return a.Addr() == near })
+	}
+	for slices.ContainsFunc(all, owns) {
+		near = near.Next()
+	}
+	if err := r.ask(from, near, index); err != nil || r.Leaves {
 		return err
 	}
 	return r.ask(netip.Addr{}, r.To, index)

@@ -22,30 +22,20 @@ func (e exam) routing(nic NIC) Finding {
 	if len(bad) == 0 {
 		return fine("its siblings are reached through %s", nic.Routes[0].Gateway)
 	}
-	if i := slices.IndexFunc(bad, func(r Route) bool { return !onLink(r) }); i >= 0 {
-		fix, guess := e.reroute(nic, bad[i].From)
-		return Problem.with(fix, "a packet from %s to %s on %s does not leave by %s through a gateway%s", bad[i].From.Addr(), bad[i].To, bad[i].Sibling, nic.Name, guess)
+	fix, guesses := e.reroute(nic, bad)
+	var caution string
+	for _, guess := range guesses {
+		caution += fmt.Sprintf("; check that %s is its gateway", guess)
 	}
-	fix, guess := e.reroute(nic, bad[0].From)
-	return Warning.with(fix, "%s is in the same subnet and is reached with no gateway, so probes to it may count as bypassed%s", bad[0].Sibling, guess)
+	if i := slices.IndexFunc(bad, func(r Route) bool { return !onLink(r) }); i >= 0 {
+		return Problem.with(fix, "a packet from %s to %s on %s does not leave by %s through a gateway%s", bad[i].From.Addr(), bad[i].To, bad[i].Sibling, nic.Name, caution)
+	}
+	return Warning.with(fix, "%s is in the same subnet and is reached with no gateway, so probes to it may count as bypassed%s", bad[0].Sibling, caution)
 }
 
-// reroute returns the commands that give an address a routing table of its own, and what
-// must be said if the gateway in them is a guess.
-func (e exam) reroute(nic NIC, from netip.Prefix) (fix, guess string) {
-	address := from.Addr()
-	var gateway netip.Addr
-	if i := slices.IndexFunc(nic.Gateways, func(g netip.Addr) bool { return g.Is4() == address.Is4() }); i >= 0 {
-		gateway = nic.Gateways[i]
-	} else {
-		if gateway = from.Masked().Addr().Next(); gateway == address {
-			if gateway = address.Next(); !from.Contains(gateway) {
-				gateway = address.Prev()
-			}
-		}
-		guess = fmt.Sprintf("; check that %s is its gateway", gateway)
-	}
-
+// reroute returns the commands that give the routes' sources a table of their NIC's own,
+// and the gateways in them that are guesses.
+func (e exam) reroute(nic NIC, routes []Route) (fix string, guesses []netip.Addr) {
 	// Each NIC gets a different table, and none that is in use.
 	table := firstTable - 1
 	for range slices.IndexFunc(e.fabric, func(n NIC) bool { return n.Name == nic.Name }) + 1 {
@@ -53,11 +43,36 @@ func (e exam) reroute(nic NIC, from netip.Prefix) (fix, guess string) {
 			table++
 		}
 	}
-	ip := "ip"
-	if address.Is6() {
-		ip = "ip -6"
+	var commands []string
+	routed := map[string]bool{}
+	for _, r := range slices.CompactFunc(slices.Clone(routes), func(a, b Route) bool { return a.From == b.From }) {
+		ip := "ip"
+		if r.To.Is6() {
+			ip = "ip -6"
+		}
+		if !routed[ip] {
+			gateway, known := nic.gateway(r.From)
+			if routed[ip] = true; !known {
+				guesses = append(guesses, gateway)
+			}
+			commands = append(commands, fmt.Sprintf("%s route add default via %s dev %s table %d", ip, gateway, nics.Quote(nic.Name), table))
+		}
+		commands = append(commands, fmt.Sprintf("%s rule add from %s table %d", ip, r.From.Addr(), table))
 	}
-	return fmt.Sprintf("%[1]s route add default via %[2]s dev %[3]s table %[4]d && %[1]s rule add from %[5]s table %[4]d", ip, gateway, nics.Quote(nic.Name), table, address), guess
+	return strings.Join(commands, " && "), guesses
+}
+
+// gateway returns one that the NIC already uses, or else the first other address of its subnet.
+func (n NIC) gateway(from netip.Prefix) (gateway netip.Addr, known bool) {
+	if i := slices.IndexFunc(n.Gateways, func(g netip.Addr) bool { return g.Is4() == from.Addr().Is4() }); i >= 0 {
+		return n.Gateways[i], true
+	}
+	if gateway = from.Masked().Addr().Next(); gateway == from.Addr() {
+		if gateway = gateway.Next(); !from.Contains(gateway) {
+			gateway = from.Masked().Addr()
+		}
+	}
+	return gateway, false
 }
 
 // assign writes a setting with slashes, since the name of a VLAN holds a dot.
