@@ -16,6 +16,10 @@ type host interface {
 	LinkMTU() int
 	// DefaultHopLimit is the TTL of the kernel's own packets, or zero if unknown.
 	DefaultHopLimit() uint8
+	// LoopsBack reports whether the kernel routes to an address without leaving the host.
+	LoopsBack(to netip.Addr) bool
+	// Yield lets the kernel's own threads run.
+	Yield()
 	// Lockable is how many bytes the process may lock in all.
 	Lockable() uint64
 	Open(port nics.Port, room room) (device, error)

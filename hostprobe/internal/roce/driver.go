@@ -19,18 +19,18 @@ type habits struct {
 }
 
 // patience is how to wait for the completion of a send: so many polls at once, then
-// polls between naps. Naps are counted because time also passes while the whole
-// machine is held up.
+// polls after yielding the CPU, then after naps. They are counted, not timed, because
+// time also passes while the whole machine is held up.
 type patience struct {
-	polls, naps int
-	nap         time.Duration
+	polls, yields, naps int
+	nap                 time.Duration
 }
 
 var (
 	// A NIC takes some microseconds.
 	hardware = patience{polls: 256, naps: 2, nap: 500 * time.Microsecond}
 	// Soft-RoCE completes in a tasklet, which may be waiting for this very CPU.
-	software = patience{polls: 1, naps: 50, nap: time.Millisecond}
+	software = patience{polls: 1, yields: 4, naps: 50, nap: time.Millisecond}
 )
 
 func habitsOf(driver string) habits {

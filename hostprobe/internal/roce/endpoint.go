@@ -45,8 +45,8 @@ func open(host host, nic string, local netip.Addr, lanes Lanes) (*endpoint, erro
 		traits:   transport.Traits{HopLimit: hopLimit, Queue: transport.Queue{Number: queue.Number(), Key: key, MaxPayload: port.MTU}},
 		watch:    watch{host: host, device: device, habits: habits, local: local, hopLimit: hopLimit, port: port},
 		receiver: receiver{device: device, queue: queue, local: local, buffers: room.buffers},
-		sender:   sender{device: device, buffer: device.Buffer(room.buffers), patience: habits.patience, limit: maxSendQueues, byKey: map[uint16]sendQueue{}},
-		ways:     ways{known: map[verbs.Route]*way{}, resolver: newResolver(func(route verbs.Route) (handle, error) { return resolve(device, local, route) })},
+		sender:   sender{host: host, device: device, buffer: device.Buffer(room.buffers), patience: habits.patience, limit: maxSendQueues, byKey: map[uint16]sendQueue{}},
+		ways:     ways{known: map[verbs.Route]*way{}, resolver: newResolver(func(route verbs.Route) (handle, error) { return resolve(host, device, local, route) })},
 	}
 	if lanes == Labels || lanes != QueuePairs && habits.labels {
 		e.sender.limit = 1
@@ -68,7 +68,12 @@ func newKey() uint32 {
 
 // resolve checks the GID after the handle is made. By then the kernel keeps that
 // index from other addresses, for as long as the handle lasts.
-func resolve(d device, local netip.Addr, route verbs.Route) (handle, error) {
+func resolve(host host, d device, local netip.Addr, route verbs.Route) (handle, error) {
+	// Such a datagram completes well and vanishes, which would be blamed on the network.
+	// Linux routes IPv6 so between the NICs of one host, unless told otherwise.
+	if route.To != local && host.LoopsBack(route.To) {
+		return nil, fmt.Errorf("the kernel routes from %s to %s over the loopback; add a rule for that source, ahead of the local table, that leads to the NIC's gateway", local, route.To)
+	}
 	made, err := d.NewHandle(route)
 	if err != nil {
 		return nil, fmt.Errorf("no next hop to %s (%w); check the route and that its gateway answers", route.To, err)

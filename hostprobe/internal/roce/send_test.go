@@ -82,7 +82,9 @@ func TestARefusedQueuePairIsAskedForAgainLater(t *testing.T) {
 func TestSendRefuses(t *testing.T) {
 	withFake(t, "rxe", func(t *testing.T, f *fakeNIC) {
 		e := f.endpoint(Auto)
+		f.sibling = here.Next()
 		for words, spoil := range map[string]func(d *transport.Datagram){
+			"over the loopback":         func(d *transport.Datagram) { d.To = netip.AddrPortFrom(f.sibling, 0) },
 			"RDMA MTU of 1024":          func(d *transport.Datagram) { d.Payload = make([]byte, 1025) },
 			"RDMA MTU of 10.0.1.1, 512": func(d *transport.Datagram) { d.Payload, d.Queue.MaxPayload = make([]byte, 513), 512 },
 			"1 is not the number":       func(d *transport.Datagram) { d.Queue.Number = 1 },

@@ -24,6 +24,7 @@ var errStuck = errors.New("the NIC has not finished a send; look for pause frame
 
 // A sender has one datagram in flight at most, so its queue pairs share a buffer.
 type sender struct {
+	host     host
 	device   device
 	buffer   []byte
 	patience patience
@@ -70,9 +71,12 @@ func (s *sender) send(queue sendQueue, payload []byte, via handle, to transport.
 		return time.Time{}, errors.Join(err, queue.Restart())
 	}
 	s.flying, s.posted = queue, time.Now()
-	for try := range s.patience.polls + s.patience.naps {
-		if try >= s.patience.polls {
-			time.Sleep(s.patience.nap)
+	p := s.patience
+	for try := range p.polls + p.yields + p.naps {
+		if try >= p.polls+p.yields {
+			time.Sleep(p.nap)
+		} else if try >= p.polls {
+			s.host.Yield()
 		}
 		ticks, err := s.collect()
 		if err != nil {

@@ -71,7 +71,7 @@ func Open(name string) (*Device, error) {
 		}
 		context, err := C.ibv_open_device(device)
 		if context == nil {
-			return nil, failedToOpen(err)
+			return nil, failedToOpen(C.GoString(&device.dev_name[0]), err)
 		}
 		d := &Device{context: context, entry: C.GoString(&device.dev_path[0])}
 		d.inode, _ = inode(d.entry)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,11 +41,15 @@ func failedToPin(call string, cause error) error {
 		failed(call, cause), limit.Cur>>10)
 }
 
-func failedToOpen(cause error) error {
-	if errors.Is(cause, os.ErrPermission) {
-		return fmt.Errorf("%w; let this user read and write %s/uverbs*", failed("ibv_open_device", cause), deviceFolder)
+// failedToOpen looks at the device's file itself, since libibverbs tries a second
+// path and reports only what became of that.
+func failedToOpen(file string, cause error) error {
+	path := filepath.Join(deviceFolder, file)
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("ibv_open_device: %s: %w; let this user or container read and write it", path, err)
 	}
-	return failedToPin("ibv_open_device", cause)
+	return errors.Join(failedToPin("ibv_open_device", cause), unix.Close(fd))
 }
 
 // unlisted explains a device that the kernel has and libibverbs does not show.
