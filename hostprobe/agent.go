@@ -5,6 +5,7 @@ package hostprobe
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -127,9 +128,11 @@ func (a Agent) introduce() (models.Registration, error) {
 }
 
 func (a Agent) proberConfig(host models.Host, settings models.ProbeSettings) prober.Config {
+	// The lanes' phases need only differ between hosts, and a lab's runs are then alike.
+	seed := sha256.Sum256([]byte(host.Name))
 	return prober.Config{
 		Host: host, Settings: settings, Synced: a.SyncedClock, Transport: a.Transport, OnlyRoCE: a.Via == viaVerbs, Prefixes: a.Prefixes,
-		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		Rand: rand.New(rand.NewChaCha8(seed)),
 	}
 }
 

@@ -284,6 +284,7 @@ func TestFlappingPortStaysOut(t *testing.T) {
 func TestBriefLossIsNoIncident(t *testing.T) {
 	t.Parallel()
 	tell(t, small, func(s *story) {
+		s.Config.Rate = 300 // at 100 a second, one such loss in ten meets too few probes to be noted
 		s.serveUntilSteady()
 		time.Sleep(time.Second)
 		start := time.Now()

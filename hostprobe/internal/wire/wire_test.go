@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -42,13 +43,25 @@ func TestMTUIsKeptOrClamped(t *testing.T) {
 	}
 }
 
+func TestAHostsWordsStayShortTextAndItsKindsItsOwn(t *testing.T) {
+	got := Report("h", &agentpb.Report{Health: &agentpb.Health{Ailments: []*agentpb.Ailment{
+		{Kind: "loss"}, {Kind: "pcie", Text: "\x1b[2J" + strings.Repeat("é", 1000)},
+	}}}).Health.Ailments
+	if len(got) != 1 || len(got[0].Text) > maxText || !utf8.ValidString(got[0].Text) || !strings.HasPrefix(got[0].Text, `\x1b[2Jé`) {
+		t.Errorf("got %q", got)
+	}
+}
+
 // Whatever is accepted must come back the same from being sent on.
 func FuzzMessages(f *testing.F) {
 	end := &agentpb.End{Host: "gpu1", Nic: "rail0", Address: "[fd00::1]:9602"}
 	for _, seed := range []proto.Message{
 		hello(),
-		&agentpb.Plan{Set: []*agentpb.Lane{{Id: 1, From: end, To: end, ProbesPerSecond: 5, LargeBytes: 1 << 20}}, Remove: []uint64{2}},
+		&agentpb.Plan{Set: []*agentpb.Lane{{Id: 1, From: end, To: end, ProbesPerSecond: 5, LargeBytes: 1 << 20, Queue: &agentpb.Queue{Number: 3}}}, Remove: []uint64{2}},
 		&agentpb.Report{Tallies: []*agentpb.Tally{{Lane: 1, Arrived: 3, Lost: []*agentpb.Loss{{Seq: 1, AgeNs: 1 << 63, Changed: true}}}}},
+		&agentpb.Report{WhyUnsent: strings.Repeat("é\x1b", 200), Health: &agentpb.Health{
+			Nics: []*agentpb.NicHealth{{Name: "rail0", RdmaMtu: 1 << 20}}, Ailments: []*agentpb.Ailment{{Kind: "gid", Text: "\n"}, {Kind: "loss"}},
+		}},
 	} {
 		data, _ := proto.Marshal(seed)
 		f.Add(data)

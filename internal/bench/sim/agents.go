@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -67,6 +68,9 @@ func (f *Fabric) plan(plan models.ProbePlan) {
 		if l != nil {
 			f.advance(l)
 		} else {
+			if src, dst := spec.Flow.Src.Addr(), spec.Flow.Dst.Addr(); spec.RoCE && f.SourcePort != nil {
+				spec.Flow.Src, spec.Flow.Dst = netip.AddrPortFrom(src, f.SourcePort(spec)), netip.AddrPortFrom(dst, models.PortRoCE)
+			}
 			l = &lane{src: f.byAddress[spec.Flow.Src.Addr()], dst: f.byAddress[spec.Flow.Dst.Addr()], sentTo: f.now, part: f.rand.Float64(), hash: hash(spec.Flow), ID: spec.ID, Flow: spec.Flow}
 			if l.src.From.agent == Gone || l.dst.From.agent == Gone {
 				continue

@@ -42,6 +42,8 @@ type Fabric struct {
 	Links                   []*Link
 	// Tap, if it is set, sees all the controller's effects, and may change them.
 	Tap func(*controller.Effects)
+	// SourcePort, if it is set, is the one that a NIC gives a RoCE lane as it starts.
+	SourcePort func(models.Lane) uint16
 
 	config    Config
 	rand      *rand.Rand
@@ -81,6 +83,9 @@ func New(config Config) *Fabric {
 	f.Core = controller.New(f.config.Controller, models.Memory{}, epoch)
 	return f
 }
+
+// Say has the controller hear something at the next step, besides what the model says.
+func (f *Fabric) Say(events ...models.Event) { f.events = append(f.events, events...) }
 
 // Now returns the fabric's time.
 func (f *Fabric) Now() time.Duration { return f.now }
