@@ -74,16 +74,14 @@ func (p *Prober) open() error {
 		if err == nil {
 			continue
 		}
-		if errors.Is(err, transport.ErrNoRDMA) {
-			err = transport.ErrNoRDMA
+		why := cause(nic.Name, err)
+		if failed[why] == nil {
+			causes = append(causes, why)
 		}
-		if failed[err.Error()] == nil {
-			causes = append(causes, err.Error())
-		}
-		failed[err.Error()] = append(failed[err.Error()], nic.Name)
+		failed[why] = append(failed[why], nic.Name)
 	}
-	for i, cause := range causes {
-		causes[i] = strings.Join(failed[cause], ", ") + ": " + cause
+	for i, why := range causes {
+		causes[i] = strings.Join(failed[why], ", ") + ": " + why
 	}
 	if hasRDMA {
 		p.fallback = strings.Join(causes, "; ")
@@ -92,6 +90,14 @@ func (p *Prober) open() error {
 		return fmt.Errorf("verbs are required, and cannot be had on %s", p.fallback)
 	}
 	return nil
+}
+
+// cause leaves the NIC's name out of an error, so that like causes read alike.
+func cause(nic string, err error) string {
+	if name, rest, named := strings.Cut(err.Error(), ": "); named && (name == nic || strings.HasPrefix(name, nic+" ")) {
+		return rest
+	}
+	return err.Error()
 }
 
 // openRoCE opens all of a NIC's addresses, or none.

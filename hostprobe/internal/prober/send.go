@@ -42,7 +42,7 @@ func (p *Prober) sendOne(l *lane) {
 	}
 	if err != nil {
 		p.report.Unsent++
-		p.report.WhyUnsent = l.out.nic + ": " + err.Error()
+		p.report.WhyUnsent = l.out.nic + ": " + cause(l.out.nic, err)
 		p.watch(Sighting{Lane: l.ID, Unsent: err})
 		if size == probe.Small {
 			return
