@@ -51,7 +51,7 @@ func TestCheck(t *testing.T) {
 		"slow":            {func(s scene) { s.nic.Speed = 100000 }, "problem speed: ethtool rail1"},
 		"small RDMA MTU":  {func(s scene) { s.nic.MTU, s.nic.Port.MTU = 1500, 1024 }, "problem mtu: ip link set dev rail1 mtu 9000"},
 		"same RDMA MTU":   {func(s scene) { s.nic.MTU = 4200 }, "warning mtu: ip link set dev rail1 mtu 9000"},
-		"demanded MTU":    {func(s scene) { s.nic.MTU, s.Wants.MTU = 4200, 4200 }, "problem mtu: ip link set dev rail0 mtu 4200"},
+		"demanded MTU":    {func(s scene) { s.nic.MTU, s.MTU = 4200, 4200 }, "problem mtu: ip link set dev rail0 mtu 4200"},
 		"one has no RDMA": {func(s scene) { s.nic.Port = nil }, "problem rdma: rdma link show"},
 		"none has RDMA":   {func(s scene) { s.NICs[0].Port, s.nic.Port, s.Built = nil, nil, false }, "warning rdma: rdma link show\nwarning rdma: rdma link show"},
 		"UDP by choice":   {func(s scene) { s.nic.Port, s.Built, s.OnlyUDP = nil, false, true }, ""},

@@ -22,11 +22,7 @@ func (e exam) routing(nic NIC) Finding {
 	if len(bad) == 0 {
 		return fine("its siblings are reached through %s", nic.Routes[0].Gateway)
 	}
-	fix, guesses := e.reroute(nic, bad)
-	var caution string
-	for _, guess := range guesses {
-		caution += fmt.Sprintf("; check that %s is its gateway", guess)
-	}
+	fix, caution := e.reroute(nic, bad)
 	if i := slices.IndexFunc(bad, func(r Route) bool { return !onLink(r) }); i >= 0 {
 		return Problem.with(fix, "a packet from %s to %s on %s does not leave by %s through a gateway%s", bad[i].From.Addr(), bad[i].To, bad[i].Sibling, nic.Name, caution)
 	}
@@ -34,8 +30,8 @@ func (e exam) routing(nic NIC) Finding {
 }
 
 // reroute returns the commands that give the routes' sources a table of their NIC's own,
-// and the gateways in them that are guesses.
-func (e exam) reroute(nic NIC, routes []Route) (fix string, guesses []netip.Addr) {
+// and a caution for each gateway in them that is a guess.
+func (e exam) reroute(nic NIC, routes []Route) (fix, caution string) {
 	// Each NIC gets a different table, and none that is in use.
 	table := firstTable - 1
 	for range slices.IndexFunc(e.fabric, func(n NIC) bool { return n.Name == nic.Name }) + 1 {
@@ -43,7 +39,7 @@ func (e exam) reroute(nic NIC, routes []Route) (fix string, guesses []netip.Addr
 			table++
 		}
 	}
-	var commands []string
+	var commands, cautions []string
 	routed := map[string]bool{}
 	for _, r := range slices.CompactFunc(slices.Clone(routes), func(a, b Route) bool { return a.From == b.From }) {
 		ip := "ip"
@@ -53,13 +49,13 @@ func (e exam) reroute(nic NIC, routes []Route) (fix string, guesses []netip.Addr
 		if !routed[ip] {
 			gateway, known := nic.gateway(r.From)
 			if routed[ip] = true; !known {
-				guesses = append(guesses, gateway)
+				cautions = append(cautions, fmt.Sprintf("; check that %s is its gateway", gateway))
 			}
 			commands = append(commands, fmt.Sprintf("%s route add default via %s dev %s table %d", ip, gateway, nics.Quote(nic.Name), table))
 		}
 		commands = append(commands, fmt.Sprintf("%s rule add from %s table %d", ip, r.From.Addr(), table))
 	}
-	return strings.Join(commands, " && "), guesses
+	return strings.Join(commands, " && "), strings.Join(cautions, "")
 }
 
 // gateway returns one that the NIC already uses, or else the first other address of its subnet.
