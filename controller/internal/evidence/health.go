@@ -38,7 +38,7 @@ func (s *Lanes) Health(link fabric.LinkID, now time.Time) models.LinkHealth {
 	}
 	var timed time.Duration
 	for _, l := range s.across(link) {
-		if l.silent(now) {
+		if l.silent(now.Add(-s.config.Timeout)) { // no tally can be fresher
 			continue
 		}
 		health.Lanes++
