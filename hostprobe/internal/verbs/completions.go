@@ -51,11 +51,11 @@ type CompletionQueue struct {
 // has timestamps if they are asked for and the device grants them.
 func (d *Device) NewCompletionQueue(depth int, timestamps bool) (*CompletionQueue, error) {
 	if timestamps {
-		stamped := C.ibv_create_cq_ex(d.context, &C.struct_ibv_cq_init_attr_ex{
+		attributes := &C.struct_ibv_cq_init_attr_ex{
 			cqe:      C.uint32_t(depth),
 			wc_flags: C.IBV_WC_EX_WITH_BYTE_LEN | C.IBV_WC_EX_WITH_COMPLETION_TIMESTAMP,
-		})
-		if stamped != nil {
+		}
+		if stamped := C.ibv_create_cq_ex(d.context, attributes); stamped != nil {
 			return &CompletionQueue{cq: C.ibv_cq_ex_to_cq(stamped), stamped: stamped}, nil
 		}
 	}

@@ -66,7 +66,7 @@ type DatagramOptions struct {
 
 // NewDatagramQueuePair makes a queue pair that is ready to send and to receive.
 func (p *ProtectionDomain) NewDatagramQueuePair(options DatagramOptions) (*DatagramQueuePair, error) {
-	qp, err := C.ibv_create_qp(p.pd, &C.struct_ibv_qp_init_attr{
+	attributes := &C.struct_ibv_qp_init_attr{
 		qp_type: C.IBV_QPT_UD,
 		send_cq: options.Completions.cq,
 		recv_cq: options.Completions.cq,
@@ -74,7 +74,8 @@ func (p *ProtectionDomain) NewDatagramQueuePair(options DatagramOptions) (*Datag
 			max_send_wr: C.uint32_t(options.Sends), max_send_sge: 1,
 			max_recv_wr: C.uint32_t(options.Receives), max_recv_sge: 1,
 		},
-	})
+	}
+	qp, err := C.ibv_create_qp(p.pd, attributes)
 	if qp == nil {
 		return nil, failedToPin("ibv_create_qp", err)
 	}
