@@ -49,10 +49,10 @@ func benchAgentCommand() *cobra.Command {
 			options.Progress = c.ErrOrStderr()
 			fmt.Fprintf(options.Progress, "seed %d, measuring %s\n", options.Seed, options.Program)
 			figures, err := agent.Run(c.Context(), options)
-			switch {
-			case figures == nil:
+			if figures == nil {
 				return err
-			case asJSON:
+			}
+			if err = errors.Join(err, figures.CheckRate()); asJSON {
 				return errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(figures))
 			}
 			p := &page{out: c.OutOrStdout()}

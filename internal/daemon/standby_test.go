@@ -47,6 +47,8 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	first := one.converged()
 	_, err = one.drainOnce()
 	r.must(err)
+	_, err = one.api.StopProbing(r.Context(), &weftv1.StopProbingRequest{Reason: "before the backup"})
+	r.must(err)
 	var b bytes.Buffer
 	_, err = one.api.Backup(r.Context(), &b)
 	r.must(err)
@@ -64,7 +66,7 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	r.wantText(one.reload(func(*config.Config) {}), "no setting changed", "send each standby SIGHUP")
 	r.must(one.stop(nil))
 	second := two.converged()
-	if first.GetLeader() != "one" || second.GetLeader() != "two" || second.GetTerm() <= first.GetTerm() || second.GetHolds() != 1 || second.GetFreeze() == nil {
+	if first.GetLeader() != "one" || second.GetLeader() != "two" || second.GetTerm() <= first.GetTerm() || second.GetHolds() != 1 || second.GetFreeze() == nil || second.GetPause() == nil {
 		t.Errorf("first %v, and then %v", first, second)
 	}
 	if again, err := two.drainOnce(); err != nil || !again.GetRepeated() {
@@ -86,7 +88,7 @@ func TestControllersTakeTurnsOnEtcd(t *testing.T) {
 	restore.Force = true
 	_, err = Restore(r.Context(), r.config, restore)
 	r.must(err)
-	if third := r.start(r.config, nil).converged(); third.GetHolds() != 1 || third.GetFreeze() != nil || third.GetTerm() <= second.GetTerm() {
+	if third := r.start(r.config, nil).converged(); third.GetHolds() != 1 || third.GetFreeze() != nil || third.GetPause() == nil || third.GetTerm() <= second.GetTerm() {
 		t.Errorf("after a restore: %v", third)
 	}
 }

@@ -63,11 +63,10 @@ func (s *site) measure(ctx context.Context, options Options, lanes []models.Lane
 		lanes[i].Rate = 0
 	}
 	s.send(lanes)
-	// The last reports are in once the lossy lane's is. An agent that never gives that is
-	// scored on what it did give.
+	// Agents that never give their last reports are scored on what they did give.
 	s.await(ctx, func() bool {
 		network, err = s.filter.read()
-		return err != nil || s.score.through >= network.onLossy
+		return err != nil || s.score.told() >= network.sent
 	})
 	peak, peakErr := s.agents[measured].peakBytes()
 	f.RSS = math.Round(float64(peak)/1e5) / 10

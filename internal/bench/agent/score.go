@@ -52,12 +52,14 @@ type score struct {
 	// named holds the doomed probes that stand reported.
 	named                              map[uint64]bool
 	falseLoss, settled, settledBetween uint64
+	// through holds how far each lane has been told of.
+	through map[models.LaneID]uint64
 	// These are of the lossy lane.
-	arrived, lost, through uint64
+	arrived, lost uint64
 }
 
 func newScore(d doom, lanes []models.Lane) *score {
-	s := &score{doom: d, between: map[models.LaneID]bool{}, named: map[uint64]bool{}}
+	s := &score{doom: d, between: map[models.LaneID]bool{}, named: map[uint64]bool{}, through: map[models.LaneID]uint64{}}
 	for _, lane := range lanes {
 		s.between[lane.ID] = lane.From.Node != lane.To.Node
 	}
@@ -66,6 +68,7 @@ func newScore(d doom, lanes []models.Lane) *score {
 
 func (s *score) add(tally models.Tally) {
 	lossy, lost := tally.Lane == lossyLane, uint64(len(tally.Lost))
+	s.through[tally.Lane] = tally.Through
 	if s.settled += tally.Arrived + lost; s.between[tally.Lane] {
 		s.settledBetween += tally.Arrived + lost
 	}
@@ -78,11 +81,19 @@ func (s *score) add(tally models.Tally) {
 	}
 	if lossy {
 		late := uint64(len(tally.Late))
-		s.arrived, s.lost, s.through = s.arrived+tally.Arrived+late, s.lost+lost-late, tally.Through
+		s.arrived, s.lost = s.arrived+tally.Arrived+late, s.lost+lost-late
 		for _, seq := range tally.Late {
 			delete(s.named, seq)
 		}
 	}
+}
+
+// told counts the probes of which no report is still to come.
+func (s *score) told() (n uint64) {
+	for _, through := range s.through {
+		n += through
+	}
+	return n
 }
 
 // finish adds the figures of loss, and says why they prove nothing, if that is so.
@@ -97,6 +108,16 @@ func (s *score) finish(f *Figures, network counts) error {
 		return fmt.Errorf("the real loss was not reported: the agent named %d of the %d probes that the network dropped", f.Reported, f.Dropped)
 	case f.SettledBetween == 0 || float64(f.Settled) < leastShare*float64(f.Sent):
 		return fmt.Errorf("the agents spoke for only %d of %d probes, %d of them between hosts", f.Settled, f.Sent, f.SettledBetween)
+	}
+	return nil
+}
+
+// CheckRate says if the agent fell so far short of its rate, as on a machine that is
+// overloaded, that its CPU time flatters it.
+func (f Figures) CheckRate() error {
+	const least = 0.95 * float64(totalRate)
+	if f.ProbeRate < least {
+		return fmt.Errorf("the agent sent %g probes a second and not %g, so cpu_pct is too low; run this on a quiet machine", f.ProbeRate, totalRate)
 	}
 	return nil
 }
