@@ -72,7 +72,7 @@ func resolve(host host, d device, local netip.Addr, route verbs.Route) (handle, 
 	// Such a datagram completes well and vanishes, which would be blamed on the network.
 	// Linux routes IPv6 so between the NICs of one host, unless told otherwise.
 	if route.To != local && host.LoopsBack(route.To) {
-		return nil, fmt.Errorf("the kernel routes from %s to %s over the loopback; add a rule for that source, ahead of the local table, that leads to the NIC's gateway", local, route.To)
+		return nil, fmt.Errorf("the kernel routes from %s to %s over the loopback; weft-agent doctor gives the rules that stop it", local, route.To)
 	}
 	made, err := d.NewHandle(route)
 	if err != nil {

@@ -4,15 +4,12 @@ import (
 	"math"
 	"net/netip"
 
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/weft-sdn/weft/internal/nics"
 )
 
-// LoopsBack asks what the kernel asks itself when it makes an address handle.
-func (s system) LoopsBack(to netip.Addr) bool {
-	routes, _ := netlink.RouteGetWithOptions(to.AsSlice(), &netlink.RouteGetOptions{Oif: s.nic, SrcAddr: s.local.AsSlice()})
-	return len(routes) > 0 && routes[0].Type == unix.RTN_LOCAL
-}
+func (s system) LoopsBack(to netip.Addr) bool { return nics.LoopsBack(s.nic, s.local, to) }
 
 func (system) Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weft-sdn/weft/internal/cli/command"
 	"github.com/weft-sdn/weft/internal/names"
 )
 
@@ -43,7 +43,7 @@ func check(run func(*cobra.Command, *bytes.Buffer) (status, error)) func(*cobra.
 			c.PrintErrln(c.Root().Name() + ": " + names.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 		}
 		if exit != passed {
-			os.Exit(int(exit))
+			return command.Exit(exit)
 		}
 		return nil
 	}

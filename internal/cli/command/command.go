@@ -23,8 +23,13 @@ const (
 	misused = 2
 )
 
+// An Exit is the error of a command that has had its say, and ends with this status.
+type Exit int
+
+func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
 // Run executes a command until it ends or a signal ends it, and returns the exit
-// status: 1 if it failed, 2 if it was wrongly called.
+// status: 1 if it failed, 2 if it was wrongly called, or that of an Exit.
 func Run(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -36,6 +41,9 @@ func Run(root *cobra.Command) int {
 	executed, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if exit, ok := errors.AsType[Exit](err); ok {
+		return int(exit)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return max(failed, exit.ExitCode()) // of a user's own command, which has had its say

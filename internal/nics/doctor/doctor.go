@@ -17,6 +17,8 @@ type Host struct {
 	LockedMemory uint64
 	// Tables are the routing tables in use.
 	Tables []int
+	// LocalFirst says that no IPv6 rule can come before the one for the host's own addresses.
+	LocalFirst bool
 }
 
 // NoLimit is that of locked memory that has none.
@@ -49,6 +51,8 @@ type Route struct {
 	// Leaves says that it goes out of the NIC. Gateway is zero if it has none.
 	Leaves  bool
 	Gateway netip.Addr
+	// Loops says that RoCE, which has no socket to bind to the NIC, is given the loopback instead.
+	Loops bool
 }
 
 // Wants are what a host is held to.
@@ -122,6 +126,7 @@ func Check(host Host, wants Wants) (findings []Finding) {
 	add("", "nics", e.count())
 	add("", "verbs", e.verbs())
 	add("", "memlock", e.memlock())
+	add("", "loopback", e.loopback())
 	for _, nic := range host.NICs {
 		add(nic.Name, "link", link(nic))
 		add(nic.Name, "address", address(nic))

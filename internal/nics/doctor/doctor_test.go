@@ -38,6 +38,9 @@ func TestCheck(t *testing.T) {
 		*Wants
 		nic *NIC // rail1
 	}
+	looping := []Route{{
+		From: netip.MustParsePrefix("fd00:1::9/64"), To: netip.MustParseAddr("fd00::9"), Leaves: true, Gateway: netip.MustParseAddr("fd00:1::1"), Loops: true,
+	}}
 	for name, c := range map[string]struct {
 		change func(scene)
 		// want has each finding that is not ok, as level, check and fix.
@@ -75,6 +78,10 @@ func TestCheck(t *testing.T) {
 			s.nic.Routes[0].Leaves, s.nic.Gateways = false, []netip.Addr{netip.MustParseAddr("10.1.0.254")}
 		},
 			"problem routing: ip route add default via 10.1.0.254 dev rail1 table 1002 && ip rule add from 10.1.0.9 table 1002"},
+		"IPv6 loops back": {func(s scene) { s.LocalFirst, s.nic.Routes = true, looping },
+			"problem loopback: ip -6 rule add pref 2 table local && ip -6 rule del pref 0 table local\n" +
+				"problem routing: ip -6 route add default via fd00:1::1 dev rail1 table 1002 && ip -6 rule add pref 1 from fd00:1::9 iif lo table 1002"},
+		"IPv6 with UDP":        {func(s scene) { s.LocalFirst, s.nic.Routes, s.OnlyUDP = true, looping, true }, ""},
 		"strict, in hardware":  {func(s scene) { s.nic.RPFilter.All = 1 }, "warning rp_filter: sysctl -w net/ipv4/conf/rail1/rp_filter=2"},
 		"strict, with UDP":     {func(s scene) { s.nic.RPFilter.Own, s.OnlyUDP = 1, true }, "problem rp_filter: sysctl -w net/ipv4/conf/rail1/rp_filter=2"},
 		"loose beats strict":   {func(s scene) { s.nic.RPFilter = Setting{All: 1, Own: 2} }, ""},

@@ -60,6 +60,7 @@ func (h *Host) readTables() (map[int][]netip.Addr, error) {
 	rules, _ := netlink.RuleList(netlink.FAMILY_ALL)
 	for _, rule := range rules {
 		tables[rule.Table] = true
+		h.LocalFirst = h.LocalFirst || rule.Family == netlink.FAMILY_V6 && rule.Table == unix.RT_TABLE_LOCAL && rule.Priority <= 0
 	}
 	for table := range tables {
 		h.Tables = append(h.Tables, table)
@@ -108,6 +109,7 @@ func (n *NIC) readRoutes(all []nics.Entry) error {
 			if err := route.lookUp(n.Index, all); err != nil {
 				return fmt.Errorf("asking for the route from %s to %s: %w", from.Addr(), route.To, err)
 			}
+			route.Loops = nics.LoopsBack(n.Name, from.Addr(), route.To)
 			n.Routes = append(n.Routes, route)
 		}
 	}

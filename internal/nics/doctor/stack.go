@@ -18,15 +18,34 @@ func (e exam) routing(nic NIC) Finding {
 	}
 	// A switch that answers for a whole subnet, as Weft's do, routes even what seems to be on the link.
 	onLink := func(r Route) bool { return r.Leaves && r.From.Contains(r.To) }
-	bad := slices.DeleteFunc(slices.Clone(nic.Routes), func(r Route) bool { return r.Leaves && r.Gateway.IsValid() })
+	bad := slices.DeleteFunc(slices.Clone(nic.Routes), func(r Route) bool { return r.Leaves && r.Gateway.IsValid() && !e.loops(nic, r) })
 	if len(bad) == 0 {
 		return fine("its siblings are reached through %s", nic.Routes[0].Gateway)
 	}
 	fix, caution := e.reroute(nic, bad)
+	if i := slices.IndexFunc(bad, func(r Route) bool { return e.loops(nic, r) }); i >= 0 {
+		return Problem.with(fix, "RoCE from %s to %s on %s takes the loopback%s", bad[i].From.Addr(), bad[i].To, bad[i].Sibling, caution)
+	}
 	if i := slices.IndexFunc(bad, func(r Route) bool { return !onLink(r) }); i >= 0 {
 		return Problem.with(fix, "a packet from %s to %s on %s does not leave by %s through a gateway%s", bad[i].From.Addr(), bad[i].To, bad[i].Sibling, nic.Name, caution)
 	}
 	return Warning.with(fix, "%s is in the same subnet and is reached with no gateway, so probes to it may count as bypassed%s", bad[0].Sibling, caution)
+}
+
+// loops reports whether RoCE probes would never leave by a route, as with IPv6 by default.
+func (e exam) loops(nic NIC, r Route) bool {
+	return r.Loops && r.To.Is6() && nic.Port != nil && !e.wants.OnlyUDP
+}
+
+// loopback makes room for the rules that routing advises.
+func (e exam) loopback() Finding {
+	if !e.LocalFirst || !slices.ContainsFunc(e.fabric, func(n NIC) bool {
+		return slices.ContainsFunc(n.Routes, func(r Route) bool { return e.loops(n, r) })
+	}) {
+		return Finding{}
+	}
+	return Problem.with("ip -6 rule add pref 2 table local && ip -6 rule del pref 0 table local",
+		"the local table comes before every other IPv6 rule, so RoCE between this host's NICs cannot leave it")
 }
 
 // reroute returns the commands that give the routes' sources a table of their NIC's own,
@@ -53,7 +72,11 @@ func (e exam) reroute(nic NIC, routes []Route) (fix, caution string) {
 			}
 			commands = append(commands, fmt.Sprintf("%s route add default via %s dev %s table %d", ip, gateway, nics.Quote(nic.Name), table))
 		}
-		commands = append(commands, fmt.Sprintf("%s rule add from %s table %d", ip, r.From.Addr(), table))
+		selector := "from " + r.From.Addr().String()
+		if e.loops(nic, r) {
+			selector = "pref 1 " + selector + " iif lo" // what comes back in must still find the local table
+		}
+		commands = append(commands, fmt.Sprintf("%s rule add %s table %d", ip, selector, table))
 	}
 	return strings.Join(commands, " && "), strings.Join(cautions, "")
 }
