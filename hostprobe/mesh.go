@@ -37,7 +37,9 @@ func (a Agent) Mesh(ctx context.Context, options mesh.Options) (_ mesh.Result, e
 	}
 	var r roster
 	if own {
-		err = r.inspect(a.Interfaces, doctor.Wants{Built: Verbs, OnlyUDP: a.Via == viaUDP})
+		var host doctor.Host
+		host, err = doctor.Read(a.Interfaces)
+		r = newRoster(host, doctor.Wants{Built: Verbs, OnlyUDP: a.Via == viaUDP, OnlyVerbs: a.Via == viaVerbs})
 	} else {
 		r.usable, err = a.Transport.NICs()
 	}

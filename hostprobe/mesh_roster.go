@@ -18,13 +18,13 @@ type roster struct {
 	notes             []string
 }
 
-func (r *roster) inspect(patterns []string, wants doctor.Wants) error {
-	host, err := doctor.Read(patterns)
-	if err != nil {
-		return err
-	}
+func newRoster(host doctor.Host, wants doctor.Wants) (r roster) {
 	for _, f := range doctor.Obstacles(host, wants) {
-		r.obstacles = append(r.obstacles, mesh.Fault{NIC: f.NIC, Text: fmt.Sprintf("%s on %s: %s: %s", f.Check, f.NIC, f.Text, f.Fix)})
+		r.obstacles = append(r.obstacles, faultOf(f))
+	}
+	noVerbs := map[string]bool{}
+	for _, f := range doctor.Defects(host, wants) {
+		r.faults, noVerbs[f.NIC] = append(r.faults, faultOf(f)), noVerbs[f.NIC] || f.Check == "rdma"
 	}
 	for _, nic := range host.NICs {
 		e := nic.Entry
@@ -37,11 +37,21 @@ func (r *roster) inspect(patterns []string, wants doctor.Wants) error {
 			r.notes = append(r.notes, e.Name+" has no address and was left out; name it in --interfaces if it should have one")
 		case found:
 			r.faults = append(r.faults, mesh.Fault{NIC: e.Name, Text: fault.String()})
+		case wants.OnlyVerbs && noVerbs[e.Name]:
+			// It would fail to open, and then there would be no verdict.
 		case e.Carries == "":
 			r.usable = append(r.usable, e.NIC)
 		}
 	}
-	return nil
+	return r
+}
+
+func faultOf(f doctor.Finding) mesh.Fault {
+	check := f.Check
+	if f.NIC != "" {
+		check += " on " + f.NIC
+	}
+	return mesh.Fault{NIC: f.NIC, Text: fmt.Sprintf("%s: %s: %s", check, f.Text, f.Fix)}
 }
 
 // confine keeps only the addresses that may be probed.

@@ -28,25 +28,25 @@ type Entry struct {
 }
 
 // Inventory is List with the NICs that have no address, and with all that is known of each.
-func Inventory(patterns []string) ([]Entry, error) {
+// It also returns the patterns that match nothing. That none matches is an error.
+func Inventory(patterns []string) (entries []Entry, unmatched []string, _ error) {
 	all, err := ethernet()
 	if err == nil {
 		all, err = matching(all, patterns)
 	}
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case len(all) == 0 && len(patterns) == 0:
-		return nil, errors.New("no interface has a RoCE port; name the fabric NICs with --interfaces, or see `rdma link`")
+		return nil, nil, errors.New("no interface has a RoCE port; name the fabric NICs with --interfaces, or see `rdma link`")
 	case len(all) == 0:
-		return nil, fmt.Errorf("no Ethernet interface matches %q; compare with `ip -brief link`", patterns)
+		return nil, nil, fmt.Errorf("no Ethernet interface matches %q; compare with `ip -brief link`", patterns)
 	}
 	var c census
-	var entries []Entry
 	for _, nic := range all {
 		ifc, err := net.InterfaceByName(nic.Name)
 		if err != nil {
-			return nil, fmt.Errorf("reading the state of %s: %w", nic.Name, err)
+			return nil, nil, fmt.Errorf("reading the state of %s: %w", nic.Name, err)
 		}
 		f := c.read(nic, func(p Port, address netip.Addr) int { return p.findGID(nic.Name, address, maxSlots) })
 		f.Up = ifc.Flags&net.FlagRunning != 0
@@ -54,7 +54,12 @@ func Inventory(patterns []string) ([]Entry, error) {
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return names.Compare(a.Name, b.Name) })
 	explainBare(entries, len(patterns) > 0)
-	return entries, nil
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(entries, func(e Entry) bool { return matches(pattern, e.Name) }) {
+			unmatched = append(unmatched, pattern)
+		}
+	}
+	return entries, unmatched, nil
 }
 
 // explainBare finds the good reasons for a NIC to have no address.

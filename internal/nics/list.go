@@ -47,11 +47,13 @@ func matching(all []models.NIC, patterns []string) ([]models.NIC, error) {
 		if len(patterns) == 0 {
 			return !shown(nic) || len(c.ports(stack(nic.Name))) == 0
 		}
-		return !slices.ContainsFunc(patterns, func(pattern string) bool {
-			matched, _ := path.Match(pattern, nic.Name)
-			return matched
-		})
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, nic.Name) })
 	}), nil
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name)
+	return matched
 }
 
 // shown reports whether sysfs speaks of this NIC. It shows the network namespace in which

@@ -26,7 +26,7 @@ func doctorCommand(agent *hostprobe.Agent) *cobra.Command {
 		Long: "Checks each NIC's link, speed, MTU, RDMA device, GID, PCIe link, routes and filters.\n" +
 			"It sends no packet and changes nothing.\n\n" +
 			"Exit status: 0 with no problem, 1 with a problem, 2 if it could not check.",
-		Example: "  weft-agent doctor --interfaces 'rail*' --mtu 9000",
+		Example: "  weft-agent doctor --interfaces rail0,rail1,rail2,rail3 --transport verbs --mtu 9000",
 		Args:    cobra.NoArgs,
 		RunE: check(func(_ *cobra.Command, out *bytes.Buffer) (status, error) {
 			if mtu != 0 && (mtu < minMTU || mtu > math.MaxUint16) {
@@ -35,11 +35,16 @@ func doctorCommand(agent *hostprobe.Agent) *cobra.Command {
 			if !slices.Contains([]string{"", "auto", "verbs", "udp"}, agent.Via) {
 				return unchecked, fmt.Errorf("--transport must be auto, verbs or udp, not %q", agent.Via)
 			}
+			if !slices.Contains([]string{"", "auto", "labels", "queue-pairs"}, agent.Lanes) {
+				return unchecked, fmt.Errorf("--lanes must be auto, labels or queue-pairs, not %q", agent.Lanes)
+			}
 			host, err := doctor.Read(agent.Interfaces)
 			if err != nil {
 				return unchecked, err
 			}
-			d := diagnose(doctor.Check(host, doctor.Wants{MTU: mtu, Built: hostprobe.Verbs, OnlyUDP: agent.Via == "udp", OnlyVerbs: agent.Via == "verbs"}))
+			d := diagnose(doctor.Check(host, doctor.Wants{
+				MTU: mtu, Built: hostprobe.Verbs, OnlyUDP: agent.Via == "udp", OnlyVerbs: agent.Via == "verbs", Prefixes: agent.Prefixes,
+			}))
 			if asJSON {
 				return d.status(), writeJSON(out, d)
 			}

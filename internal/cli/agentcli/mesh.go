@@ -26,7 +26,7 @@ func meshCommand(agent *hostprobe.Agent) *cobra.Command {
 			"the loss and delay of each pair, and whether this host, a NIC or the network is at fault.\n\n" +
 			"Exit status: 0 healthy, 1 this host or one of its NICs, 2 could not check or cannot tell,\n" +
 			"3 the network.",
-		Example: "  weft-agent mesh --interfaces 'rail*' --host-only",
+		Example: "  weft-agent mesh --interfaces rail0,rail1,rail2,rail3 --transport verbs --host-only",
 		Args:    cobra.NoArgs,
 		RunE: check(func(c *cobra.Command, out *bytes.Buffer) (status, error) {
 			result, err := agent.Mesh(c.Context(), options)

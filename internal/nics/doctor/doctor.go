@@ -13,6 +13,8 @@ import (
 // A Host is what Read found.
 type Host struct {
 	NICs []NIC
+	// Missing are the names and patterns that match no NIC.
+	Missing []string
 	// LockedMemory is the limit in bytes, or NoLimit.
 	LockedMemory uint64
 	// Tables are the routing tables in use.
@@ -61,6 +63,8 @@ type Wants struct {
 	MTU int
 	// Built says that this agent has verbs. OnlyUDP and OnlyVerbs follow --transport.
 	Built, OnlyUDP, OnlyVerbs bool
+	// Prefixes, if there are any, hold all that may be probed.
+	Prefixes []netip.Prefix
 }
 
 // A Level says how much a finding matters.
@@ -124,6 +128,9 @@ func Check(host Host, wants Wants) (findings []Finding) {
 		}
 	}
 	add("", "nics", e.count())
+	for _, name := range host.Missing {
+		add("", "interfaces", Problem.with("ip -brief link", "no Ethernet interface matches %q; if that NIC should be here, see the kernel's log", name))
+	}
 	add("", "verbs", e.verbs())
 	add("", "memlock", e.memlock())
 	add("", "loopback", e.loopback())
@@ -133,6 +140,7 @@ func Check(host Host, wants Wants) (findings []Finding) {
 		if len(nic.Addresses) == 0 {
 			continue
 		}
+		add(nic.Name, "prefixes", e.prefixes(nic))
 		add(nic.Name, "speed", e.speed(nic))
 		add(nic.Name, "mtu", e.mtu(nic))
 		add(nic.Name, "rdma", e.rdma(nic))
@@ -151,9 +159,17 @@ func Check(host Host, wants Wants) (findings []Finding) {
 // Obstacles returns the problems that keep probes from passing between a host's own NICs,
 // and would look like loss in the network.
 func Obstacles(host Host, wants Wants) []Finding {
-	return slices.DeleteFunc(Check(host, wants), func(f Finding) bool {
-		return f.Level != Problem || !slices.Contains([]string{"routing", "rp_filter", "accept_local", "arp"}, f.Check)
-	})
+	return problems(host, wants, "routing", "rp_filter", "accept_local", "arp")
+}
+
+// Defects returns the problems that probes would get round, by leaving a NIC out, by
+// using UDP or by being smaller.
+func Defects(host Host, wants Wants) []Finding {
+	return problems(host, wants, "interfaces", "rdma", "mtu")
+}
+
+func problems(host Host, wants Wants, checks ...string) []Finding {
+	return slices.DeleteFunc(Check(host, wants), func(f Finding) bool { return f.Level != Problem || !slices.Contains(checks, f.Check) })
 }
 
 func (n NIC) hasIPv4() bool {
@@ -172,6 +188,20 @@ func (e exam) count() Finding {
 		return Warning.with("ip -brief address", "only %s has an address, so the host cannot probe itself", e.fabric[0].Name)
 	}
 	return fine("%d have an address", len(e.fabric))
+}
+
+func (e exam) prefixes(nic NIC) Finding {
+	if len(e.wants.Prefixes) == 0 {
+		return Finding{}
+	}
+	outside := slices.DeleteFunc(slices.Clone(nic.Addresses), func(a netip.Prefix) bool {
+		return slices.ContainsFunc(e.wants.Prefixes, func(p netip.Prefix) bool { return p.Contains(a.Addr()) })
+	})
+	if len(outside) == 0 {
+		return fine("inside --prefixes")
+	}
+	return problemIf(len(outside) == len(nic.Addresses)).with("ip address show dev "+nics.Quote(nic.Name),
+		"%s is outside --prefixes, so the agent will not probe it; widen them, or leave the NIC out with --interfaces", outside[0].Addr())
 }
 
 func (e exam) verbs() Finding {

@@ -46,11 +46,16 @@ func TestCheck(t *testing.T) {
 		// want has each finding that is not ok, as level, check and fix.
 		want string
 	}{
-		"sound":           {func(scene) {}, ""},
-		"set down":        {func(s scene) { s.nic.Enabled, s.nic.Up = false, false }, "problem link: ip link set dev rail1 up"},
-		"no carrier":      {func(s scene) { s.nic.Up, s.nic.Port.Active, s.nic.Speed = false, false, 10 }, "problem link: ethtool rail1"},
-		"no address":      {func(s scene) { s.nic.Addresses = nil }, "warning nics: ip -brief address\nproblem address: ip address show dev rail1"},
-		"spare":           {func(s scene) { s.NICs = append(s.NICs, NIC{Entry: nics.Entry{Spare: true}}) }, "warning link: ip link set dev '' up\nwarning address: ip address show dev ''"},
+		"sound":                {func(scene) {}, ""},
+		"set down":             {func(s scene) { s.nic.Enabled, s.nic.Up = false, false }, "problem link: ip link set dev rail1 up"},
+		"no carrier":           {func(s scene) { s.nic.Up, s.nic.Port.Active, s.nic.Speed = false, false, 10 }, "problem link: ethtool rail1"},
+		"no address":           {func(s scene) { s.nic.Addresses = nil }, "warning nics: ip -brief address\nproblem address: ip address show dev rail1"},
+		"spare":                {func(s scene) { s.NICs = append(s.NICs, NIC{Entry: nics.Entry{Spare: true}}) }, "warning link: ip link set dev '' up\nwarning address: ip address show dev ''"},
+		"vanished":             {func(s scene) { s.Missing = []string{"rail2"} }, "problem interfaces: ip -brief link"},
+		"outside the prefixes": {func(s scene) { s.Prefixes = s.NICs[0].Addresses }, "problem prefixes: ip address show dev rail1"},
+		"partly outside": {func(s scene) {
+			s.Prefixes, s.nic.Addresses = []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, append(s.nic.Addresses, looping[0].From)
+		}, "warning prefixes: ip address show dev rail1"},
 		"slow":            {func(s scene) { s.nic.Speed = 100000 }, "problem speed: ethtool rail1"},
 		"small RDMA MTU":  {func(s scene) { s.nic.MTU, s.nic.Port.MTU = 1500, 1024 }, "problem mtu: ip link set dev rail1 mtu 9000"},
 		"same RDMA MTU":   {func(s scene) { s.nic.MTU = 4200 }, "warning mtu: ip link set dev rail1 mtu 9000"},

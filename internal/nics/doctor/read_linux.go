@@ -16,10 +16,10 @@ import (
 	"github.com/weft-sdn/weft/internal/nics"
 )
 
-// Read asks the kernel about the NICs that the patterns name, as for nics.List. It sends
+// Read asks the kernel about the NICs that the patterns name, as for a nics.Lister. It sends
 // no packet and changes nothing.
 func Read(patterns []string) (Host, error) {
-	entries, err := nics.Inventory(patterns)
+	entries, missing, err := nics.Inventory(patterns)
 	if err != nil {
 		return Host{}, err
 	}
@@ -27,7 +27,7 @@ func Read(patterns []string) (Host, error) {
 	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil {
 		return Host{}, fmt.Errorf("reading the limit on locked memory: %w", err)
 	}
-	host := Host{LockedMemory: limit.Cur}
+	host := Host{Missing: missing, LockedMemory: limit.Cur}
 	gateways, err := host.readTables()
 	if err != nil {
 		return Host{}, fmt.Errorf("reading the routing tables: %w", err)
