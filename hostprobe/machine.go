@@ -37,20 +37,20 @@ func (a Agent) carrier() (transport.Transport, error) {
 	case a.Via == viaVerbs && !Verbs:
 		return nil, roce.ErrNotBuilt
 	}
-	return &machine{patterns: a.Interfaces, onlyUDP: a.Via == viaUDP, lanes: lanes}, nil
+	return &machine{lister: nics.Lister{Patterns: a.Interfaces}, onlyUDP: a.Via == viaUDP, lanes: lanes}, nil
 }
 
 // A machine is the transport of a real host.
 type machine struct {
-	patterns []string
-	onlyUDP  bool
-	lanes    roce.Lanes
-	watcher  nics.Watcher
+	lister  nics.Lister
+	onlyUDP bool
+	lanes   roce.Lanes
+	watcher nics.Watcher
 }
 
 func (*machine) Name() string { return viaUDP }
 
-func (m *machine) NICs() ([]models.NIC, error) { return nics.List(m.patterns) }
+func (m *machine) NICs() ([]models.NIC, error) { return m.lister.List() }
 
 func (*machine) Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
 	return udp.Open(nic, local)
@@ -60,7 +60,8 @@ func (m *machine) OpenRoCE(nic string, local netip.Addr) (transport.Endpoint, er
 	if m.onlyUDP {
 		return nil, transport.ErrNoRDMA
 	}
-	return roce.Open(nic, local, m.lanes)
+	e, err := roce.Open(nic, local, m.lanes)
+	return e, m.lister.Explain(nic, err)
 }
 
 func (m *machine) Examine(list []models.NIC) models.Health {

@@ -27,12 +27,13 @@ type Entry struct {
 	Spare bool
 }
 
-// Inventory is List with the NICs that have no address, and with all that is known of each.
+// Inventory is a List with the NICs that have no address, and with all that is known of each.
 // It also returns the patterns that match nothing. That none matches is an error.
 func Inventory(patterns []string) (entries []Entry, unmatched []string, _ error) {
+	var c census
 	all, err := ethernet()
 	if err == nil {
-		all, err = matching(all, patterns)
+		all, err = matching(all, patterns, c.hasRoCE)
 	}
 	switch {
 	case err != nil:
@@ -42,7 +43,6 @@ func Inventory(patterns []string) (entries []Entry, unmatched []string, _ error)
 	case len(all) == 0:
 		return nil, nil, fmt.Errorf("no Ethernet interface matches %q; compare with `ip -brief link`", patterns)
 	}
-	var c census
 	for _, nic := range all {
 		ifc, err := net.InterfaceByName(nic.Name)
 		if err != nil {

@@ -88,7 +88,7 @@ func TestPick(t *testing.T) {
 		"rail1":      `no Ethernet interface with an address matches ["rail1"]`,
 		"rail[":      `interface pattern "rail[": syntax error`,
 	} {
-		nics, err := pick(slices.Clone(all), strings.Fields(patterns))
+		nics, err := (&Lister{Patterns: strings.Fields(patterns)}).pick(slices.Clone(all))
 		var got []string
 		for _, nic := range nics {
 			got = append(got, nic.Name)
@@ -97,7 +97,7 @@ func TestPick(t *testing.T) {
 			t.Errorf("%q: got %v, %v; want %s", patterns, got, err, want)
 		}
 	}
-	if _, err := pick(all[:1], nil); err == nil || !strings.Contains(err.Error(), "--interfaces") {
+	if _, err := new(Lister).pick(all[:1]); err == nil || !strings.Contains(err.Error(), "--interfaces") {
 		t.Errorf("with no RDMA: %v", err)
 	}
 }
@@ -123,4 +123,26 @@ func FuzzParseRate(f *testing.F) {
 			t.Errorf("%q x%q gave %v", speed, width, r)
 		}
 	})
+}
+
+func TestNICThatLosesItsDeviceStaysListedAndSaysSo(t *testing.T) {
+	for patterns, want := range map[string]int{"": 2, "rail* eth0": 3} {
+		sys, l := newTree(t), Lister{Patterns: strings.Fields(patterns)}
+		all := []models.NIC{sys.card(0), sys.card(1), sys.netdev("eth0", 9)}
+		for gone := range 3 {
+			if listed, err := l.pick(slices.Clone(all)); len(listed) != want {
+				t.Fatalf("%q, with %d devices gone: %v, %v", patterns, gone, listed, err)
+			}
+			sys.remove(cardDir(gone) + "/infiniband")
+		}
+		for _, nic := range all {
+			_, err := Locate(nic.Name, first(nic))
+			if err = l.Explain(nic.Name, err); err == nil || errors.Is(err, transport.ErrNoRDMA) != (nic.Name == "eth0") {
+				t.Errorf("%q: %s: %v", patterns, nic.Name, err)
+			}
+		}
+		if listed, _ := l.pick(all[1:]); len(listed) != want-1 {
+			t.Errorf("%q: without the netdev rail0: %v", patterns, listed)
+		}
+	}
 }

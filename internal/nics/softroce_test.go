@@ -55,7 +55,7 @@ func TestSoftRoCEDiscovery(t *testing.T) {
 	if _, err := Locate("far0", netip.MustParseAddr("10.9.0.1")); !errors.Is(err, transport.ErrNoRDMA) {
 		t.Errorf("far0: %v", err)
 	}
-	nics, err := List(nil)
+	nics, err := new(Lister).List()
 	if err != nil || len(nics) != 2 || nics[0].Name != "nic0" || nics[1].Name != "nic1" {
 		t.Fatalf("listed %v, %v", nics, err)
 	}

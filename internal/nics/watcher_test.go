@@ -268,7 +268,7 @@ func BenchmarkEightNICs(b *testing.B) {
 	b.Run("List", func(b *testing.B) {
 		for b.Loop() {
 			_, _ = ethernet()
-			_, _ = pick(slices.Clone(all), nil)
+			_, _ = new(Lister).pick(slices.Clone(all))
 		}
 	})
 	for n := range 8 {
