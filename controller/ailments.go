@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,6 +70,7 @@ func (c *Core) onHealth(host fabric.NodeID, agent *agentState, health models.Hea
 	c.setMTU(agent, mtu)
 
 	health.Ailments = slices.DeleteFunc(slices.Clone(health.Ailments), func(a models.Ailment) bool { return !c.concerns(agent.Host, a) })
+	health.Ailments = append(health.Ailments, c.lesserMTUs(agent.Host, health.NICs)...)
 	if usual := c.mtus.usual(); mtu != 0 && mtu < usual {
 		health.Ailments = append(health.Ailments, models.Ailment{Kind: models.KindNICMTU, Text: fmt.Sprintf(
 			"its RDMA MTU is %d, and that of %s is %d; see weft-agent doctor", mtu, names.Count(c.mtus[usual], "other host", "other hosts"), usual)})
@@ -77,13 +79,39 @@ func (c *Core) onHealth(host fabric.NodeID, agent *agentState, health models.Hea
 	c.reviewAilments(host, agent)
 }
 
+// lesserMTUs compares a host's NICs in the fabric with each other. Queue pairs that assume
+// the largest RDMA MTU lose their full packets on the rest.
+func (c *Core) lesserMTUs(host string, nics []models.NICHealth) (lesser []models.Ailment) {
+	nics = slices.DeleteFunc(slices.Clone(nics), func(nic models.NICHealth) bool { return nic.MTU == 0 || c.placedNIC(host, nic.Name) == fabric.NoLink })
+	if len(nics) == 0 {
+		return nil
+	}
+	best := slices.MaxFunc(nics, func(a, b models.NICHealth) int { return cmp.Compare(a.MTU, b.MTU) })
+	for _, nic := range nics {
+		if nic.MTU < best.MTU {
+			lesser = append(lesser, models.Ailment{Kind: models.KindNICMTU, NIC: nic.Name, Text: fmt.Sprintf(
+				"its RDMA MTU is %d, and that of %s is %d; raise its MTU, and that of its switch port", nic.MTU, best.Name, best.MTU)})
+		}
+	}
+	return lesser
+}
+
+// placedNIC returns NoLink for a NIC that is not known to be cabled to the fabric.
+func (c *Core) placedNIC(host, name string) fabric.LinkID {
+	nic := c.graph.Find(models.Port{Node: host, Name: name})
+	if nic == fabric.NoLink || c.graph.Reverse(nic) == fabric.NoLink {
+		return fabric.NoLink
+	}
+	return nic
+}
+
 // concerns leaves out the NICs of other networks, and a flap that the switch has seen too.
 func (c *Core) concerns(host string, a models.Ailment) bool {
 	if a.NIC == "" {
 		return true
 	}
-	nic := c.graph.Find(models.Port{Node: host, Name: a.NIC})
-	if nic == fabric.NoLink || c.graph.Reverse(nic) == fabric.NoLink {
+	nic := c.placedNIC(host, a.NIC)
+	if nic == fabric.NoLink {
 		return false
 	}
 	falls := c.ports.falls[c.graph.Cable(nic)]

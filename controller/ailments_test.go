@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,30 @@ func TestHostWhoseMTUIsBelowTheFabricsAndNICThatIsUnusable(t *testing.T) {
 		})]
 		s.want((health.Lanes == 0) == nic.Unusable, "a NIC has lanes while it is usable")
 	}
+}
+
+func TestOnlyNICsOfTheFabricSetAHostsMTU(t *testing.T) {
+	s := newSite(t, models.Policy{})
+	registration := s.equip(s.Hosts[0], "")
+	registration.Host.NICs = append(slices.Clone(registration.Host.NICs), models.NIC{
+		Name: "storage", MAC: models.MAC{2, 9, 9}, Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.9/24")},
+	})
+	registration.RoCE = append(registration.RoCE, "storage")
+	s.Say(registration)
+	health := &models.Health{}
+	for _, nic := range registration.RoCE {
+		health.NICs = append(health.NICs, models.NICHealth{Name: nic, MTU: 2048})
+	}
+	report := models.Report{Host: s.Hosts[0].Name, Health: health}
+	for _, health.NICs[len(health.NICs)-1].MTU = range []int{256, 4096} {
+		s.report(3*time.Second, report)
+		s.want(len(s.open()) == 0, "another network may have any MTU")
+	}
+	health.NICs[0].MTU = 1024
+	s.report(3*time.Second, report)
+	open := s.open()
+	s.want(len(open) == 1 && open[0].Kind == models.KindNICMTU, "a NIC that is below its siblings has an incident")
+	s.wantText(open[0].Testimony.Hosts, health.NICs[0].Name+": its RDMA MTU is 1024, and that of "+health.NICs[1].Name+" is 2048")
 }
 
 func TestRDMACountersBearWitness(t *testing.T) {

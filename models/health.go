@@ -13,7 +13,7 @@ type NICHealth struct {
 	Name string
 	// Device is its RDMA device and port, as in "mlx5_0/1", or empty.
 	Device string
-	// MTU is its RDMA MTU in bytes, or zero unless it probes with RoCE.
+	// MTU is its RDMA MTU in bytes, or zero if it has no RoCE port.
 	MTU int
 	// Unusable is set while it can carry no RoCE, as when it lacks a GID.
 	Unusable bool

@@ -82,7 +82,9 @@ func TestSoftRoCEDiscovery(t *testing.T) {
 	await("nic0.7", "10.7.0.2", func(p Port) bool { return usable(p) && p.Device == "soft0" })
 
 	sh("ip link set nic1 mtu 4175")
-	w.want("nic-mtu/nic1")
+	if mtu := w.want().NICs[1].MTU; mtu != 2048 {
+		t.Errorf("the RDMA MTU is %d", mtu)
+	}
 	sh("ip link set nic1 mtu 4176; ip link set nic1 down")
 	await("nic1", "10.1.0.2", func(p Port) bool { return !p.Active })
 	if !w.want().NICs[1].Unusable {

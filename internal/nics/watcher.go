@@ -71,7 +71,7 @@ func (w *Watcher) Examine(nics []models.NIC, now time.Time) models.Health {
 	for _, f := range all {
 		// The kernel adds a GID a moment after its address, so one look proves nothing.
 		f.NoGID = slices.DeleteFunc(slices.Clone(f.NoGID), func(a netip.Prefix) bool { return !slices.Contains(lacked[f.Name], a) })
-		health.Ailments = append(health.Ailments, ailments(f, all)...)
+		health.Ailments = append(health.Ailments, ailments(f)...)
 	}
 	w.followAbsent(nics, now)
 	for _, name := range slices.Sorted(maps.Keys(w.nics)) {
@@ -82,12 +82,10 @@ func (w *Watcher) Examine(nics []models.NIC, now time.Time) models.Health {
 	return health
 }
 
-func ailments(f Facts, all []Facts) (found []models.Ailment) {
+// ailments leaves the MTU to the controller, which alone knows which NICs are the fabric's.
+func ailments(f Facts) (found []models.Ailment) {
 	if fault, ok := GIDFault(f); ok {
 		found = append(found, fault.ailment(models.KindGID, f.Name))
-	}
-	if fault, ok := MTUFault(f, all); ok {
-		found = append(found, fault.ailment(models.KindNICMTU, f.Name))
 	}
 	if fault, ok := PCIeFault(f); ok && !fault.Harmless {
 		found = append(found, fault.ailment(models.KindPCIe, f.Name))
@@ -110,7 +108,7 @@ func (h *history) look(c *census, nic models.NIC, now time.Time) models.NICHealt
 
 	health := models.NICHealth{Name: nic.Name}
 	if f.Port != nil {
-		health.Device, health.Unusable = f.Port.String(), f.Port.GID < 0 || !f.Port.Active
+		health.Device, health.MTU, health.Unusable = f.Port.String(), f.Port.MTU, f.Port.GID < 0 || !f.Port.Active
 		for name, value := range readCounters(*f.Port) {
 			*total(&h.totals, name) += h.meter.rise(name, value)
 		}

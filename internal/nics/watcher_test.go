@@ -44,7 +44,7 @@ func (w *watch) pass(d time.Duration) { w.now = w.now.Add(d) }
 func TestAMissingGIDTakesTwoLooksAndIsFoundAgain(t *testing.T) {
 	sys := newTree(t)
 	w := watch{TB: t, nics: []models.NIC{sys.card(0), sys.netdev("eth0", 9)}}
-	if got := w.want().NICs; !slices.Equal(got, []models.NICHealth{{Name: "rail0", Device: "mlx5_0/1"}, {Name: "eth0"}}) {
+	if got := w.want().NICs; !slices.Equal(got, []models.NICHealth{{Name: "rail0", Device: "mlx5_0/1", MTU: 4096}, {Name: "eth0"}}) {
 		t.Fatal(got)
 	}
 	sys.dropGID(portDir(0), 3)
@@ -76,14 +76,14 @@ func TestAMissingGIDTakesTwoLooksAndIsFoundAgain(t *testing.T) {
 	}
 }
 
-func TestOnlyTheRDMAMTUMustMatch(t *testing.T) {
+func TestTheRDMAMTUIsToldAndNotJudged(t *testing.T) {
 	sys := newTree(t)
 	w := watch{TB: t, nics: []models.NIC{sys.card(0), sys.card(1)}}
-	sys.set("class/net/rail1", "mtu", "4200")
-	w.want()
-	sys.set("class/net/rail1", "mtu", "1500")
-	if text := w.want("nic-mtu/rail1").Ailments[0].Text; !strings.HasSuffix(text, "ip link set dev rail1 mtu 9000") {
-		t.Error(text)
+	for mtu, want := range map[string]int{"4200": 4096, "1500": 1024} {
+		sys.set("class/net/rail1", "mtu", mtu)
+		if got := w.want().NICs[1].MTU; got != want {
+			t.Errorf("an MTU of %s gives %d", mtu, got)
+		}
 	}
 }
 
