@@ -25,7 +25,7 @@ func TestMeshFailsTheNICsWhoseRDMADoctorFails(t *testing.T) {
 			var host doctor.Host
 			for i, nic := range []string{"a", "b"} {
 				host.NICs = append(host.NICs, doctor.NIC{VerbsFile: "uverbs", Entry: nics.Entry{Enabled: true, Facts: nics.Facts{
-					NIC: models.NIC{Name: nic, Addresses: []netip.Prefix{netip.PrefixFrom(loopAddress(byte(i)), 24)}},
+					NIC: models.NIC{Name: nic, MTU: 9000, Addresses: []netip.Prefix{netip.PrefixFrom(loopAddress(byte(i)), 24)}},
 					Up:  true, Port: &nics.Port{MTU: 4096, Active: true},
 				}}})
 			}

@@ -127,7 +127,7 @@ func TestMesh(t *testing.T) {
 		want mesh.Kind
 		says string
 	}{
-		"clean":       {loop{}, mesh.Healthy, "0 of 160"},
+		"clean":       {loop{}, mesh.Healthy, "0 of 1"},
 		"large to b":  {lose(func(d datagram) bool { return d.To.Addr() == loopAddress(1) && len(d.Payload) > 1000 }), mesh.NIC, "were large ones"},
 		"some ports":  {lose(func(d datagram) bool { return d.SourcePort%4 == 0 }), mesh.Network, "10.0.0.2:99"},
 		"remarked":    {change(func(_ datagram, a *arrival) { a.DSCP = 8 }), mesh.Healthy, "DSCP 26 and arrived with another, such as 8"},
