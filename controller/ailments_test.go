@@ -161,11 +161,11 @@ func TestRDMACountersBearWitness(t *testing.T) {
 func TestProbesThatTestNothingAreProblemsWhileTheyLast(t *testing.T) {
 	s := newSite(t, models.Policy{})
 	problems := func() string { return strings.Join(s.Core.Status().Problems, "\n") }
-	report := models.Report{Host: s.Hosts[0].Name, Unsent: 1, WhyUnsent: "eth1: no route", Bypassed: 1, Remarked: 1, Class: 8}
+	report := models.Report{Host: s.Hosts[0].Name, Unsent: 1, WhyUnsent: "eth1: no route", Bypassed: 1, Remarked: 1, Class: 8, Voided: 1, VoidedAt: "eth2"}
 	s.report(time.Second, report)
 	s.want(problems() == "", "a moment's trouble is none")
 	s.report(3*time.Second, report)
-	s.wantText(problems(), "do not leave the host (eth1: no route)", "without crossing a switch", "DSCP 8")
+	s.wantText(problems(), "do not leave the host (eth1: no route)", "without crossing a switch", "DSCP 8", "probes to eth2 are not counted")
 	s.pass(20 * time.Second)
 	s.want(problems() == "", "they lapse")
 

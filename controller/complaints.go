@@ -39,9 +39,9 @@ func (m *complaint) stands(now time.Time) bool {
 }
 
 type complaints struct {
-	unsent, bypassed, remarked complaint
-	whyUnsent                  string
-	class                      uint8
+	unsent, bypassed, remarked, voided complaint
+	whyUnsent, voidedAt                string
+	class                              uint8
 	// refused lasts as long as the agent's stream, as its flags do.
 	refused bool
 }
@@ -57,6 +57,9 @@ func (a *agentState) complain(report *models.Report, now time.Time) {
 	m.bypassed.note(report.Bypassed, now)
 	if m.unsent.note(report.Unsent, now); report.Unsent > 0 {
 		m.whyUnsent = report.WhyUnsent
+	}
+	if m.voided.note(report.Voided, now); report.Voided > 0 {
+		m.voidedAt = report.VoidedAt
 	}
 	if m.remarked.note(report.Remarked, now); report.Remarked > 0 {
 		m.class = report.Class
@@ -90,6 +93,10 @@ func (c *Core) hostProblems() (problems []string) {
 		}
 		if m.bypassed.stands(c.now) {
 			add(a.Host, "probes between its NICs arrive without crossing a switch, and prove nothing; run weft-agent doctor there")
+		}
+		if m.voided.stands(c.now) {
+			add(a.Host, "probes to "+m.voidedAt+" are not counted, since the host may be dropping them itself, so loss on their paths goes unseen; "+
+				"look for a starved agent, little locked memory or a port that keeps changing, with weft-agent doctor")
 		}
 		if m.remarked.stands(c.now) {
 			add(a.Host, fmt.Sprintf("probes arrive with DSCP %d and not %d, so they do not test the job's queue; look for a switch that "+

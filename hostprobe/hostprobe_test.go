@@ -30,7 +30,7 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 		"a black hole":             {trouble{dropEvery: 1}, func(g totals, _ bool) bool { return near(g.lost, 300) }},
 		"late, but not lost":       {trouble{delay: 300 * time.Millisecond}, func(g totals, _ bool) bool { return g.lost > 250 && g.late == g.lost }},
 		"a stalled receiver":       {trouble{stall: 2 * time.Second}, func(g totals, _ bool) bool { return g.lost == 0 && g.arrived > 0 }},
-		"a full receive buffer":    {trouble{tooFull: true}, func(g totals, _ bool) bool { return g.lost == 0 && g.arrived > 0 }},
+		"a full receive buffer":    {trouble{tooFull: true}, func(g totals, _ bool) bool { return g.lost == 0 && g.arrived > 0 && g.voided >= 300 }},
 		"a stall that fills it":    {trouble{stall: 4 * time.Second, tooFull: true}, func(g totals, _ bool) bool { return g.lost == 0 }},
 		"probes that never left":   {trouble{refuse: true}, func(g totals, _ bool) bool { return g.lost == 0 && near(g.unsent, 300) }},
 		"a next hop not yet known": {trouble{unresolved: true}, func(g totals, _ bool) bool { return g.lost+g.unsent == 0 && g.arrived < 330 }},
@@ -65,6 +65,56 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestDoubtMakesNoLossyLaneLookBetter(t *testing.T) {
+	for _, every := range []time.Duration{700 * time.Millisecond, 1500 * time.Millisecond, 4 * time.Second} {
+		for _, lane := range []models.Lane{laneTo(2, false), laneTo(3, false)} {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t)
+				r.medium.dropEvery = 3
+				r.agent(t.Context(), "one", quiet, 1, 2)
+				r.agent(t.Context(), "two", quiet, 3)
+				time.Sleep(time.Second)
+				for _, host := range []string{"two", "one"} {
+					r.hub.Send(models.ProbePlan{Host: host, Set: []models.Lane{lane}})
+				}
+				for range 12 * time.Second / every {
+					r.medium.set(func() { r.medium.overflowed[door{address: lane.Flow.Dst.Addr()}] = true })
+					time.Sleep(every)
+				}
+				got := r.totals()
+				if got.arrived > 2*got.lost+20 || got.voided == 0 || got.arrived+got.lost+got.voided < 1050 {
+					t.Errorf("with doubt every %s at %s: %+v", every, lane.To.Node, got)
+				}
+			})
+		}
+	}
+}
+
+func TestLanesStayOutOfStepAfterAHoldUp(t *testing.T) {
+	for _, stall := range []time.Duration{80 * time.Millisecond, 2 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			r, plan := newRig(t), models.ProbePlan{Host: "one"}
+			r.agent(t.Context(), "one", quiet, 1, 2)
+			time.Sleep(time.Second)
+			for id := range models.LaneID(200) {
+				lane := laneTo(2, false)
+				lane.ID, lane.Rate = id+1, 5
+				plan.Set = append(plan.Set, lane)
+			}
+			r.hub.Send(plan)
+			for _, held := range []time.Duration{0, stall, 0} {
+				r.medium.set(func() { r.medium.stall = held })
+				time.Sleep(3 * time.Second)
+			}
+			r.medium.set(func() {
+				if r.medium.deepest > 50 || r.medium.sent < 4000 {
+					t.Errorf("held up for %s, it sent %d, and %d at once", stall, r.medium.sent, r.medium.deepest)
+				}
+			})
+		})
 	}
 }
 

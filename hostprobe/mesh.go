@@ -185,6 +185,8 @@ func (m *meshRun) watch(s prober.Sighting) {
 		m.hindrance = fmt.Errorf("sending from %s: %w", l.Src, s.Unsent)
 	case s.Unsent != nil:
 		l.Unsent, l.Cause = l.Unsent+1, s.Unsent.Error()
+	case s.Voided > 0:
+		l.Voided += s.Voided
 	case s.Bypassed:
 		l.Bypassed++
 	default:

@@ -21,7 +21,9 @@ type loop struct {
 	meddle   func(transport.Datagram, *transport.Arrival) error
 	ailments []models.Ailment
 	roce     bool
-	ends     []*loopEnd
+	// doubts is how many polls of b end in doubt.
+	doubts int
+	ends   []*loopEnd
 }
 
 type loopEnd struct {
@@ -84,7 +86,11 @@ func (e *loopEnd) Poll(deliver func(transport.Arrival)) (bool, error) {
 	for ; len(e.inbox) > 0 && !e.inbox[0].At.After(time.Now()); e.inbox = e.inbox[1:] {
 		deliver(e.inbox[0])
 	}
-	return false, nil
+	if e.local != loopAddress(1) {
+		return false, nil
+	}
+	e.doubts--
+	return e.doubts >= 0, nil
 }
 
 func (l *loop) mesh(t *testing.T, agent Agent, limit time.Duration) (result mesh.Result, err error) {
@@ -127,15 +133,17 @@ func TestMesh(t *testing.T) {
 		want mesh.Kind
 		says string
 	}{
-		"clean":       {loop{}, mesh.Healthy, "0 of 1"},
-		"large to b":  {lose(func(d datagram) bool { return d.To.Addr() == loopAddress(1) && len(d.Payload) > 1000 }), mesh.NIC, "were large ones"},
-		"some ports":  {lose(func(d datagram) bool { return d.SourcePort%4 == 0 }), mesh.Network, "10.0.0.2:99"},
-		"remarked":    {change(func(_ datagram, a *arrival) { a.DSCP = 8 }), mesh.Healthy, "DSCP 26 and arrived with another, such as 8"},
-		"late":        {change(func(_ datagram, a *arrival) { a.At = a.At.Add(50 * time.Millisecond) }), mesh.Healthy, "took longer than 20ms"},
-		"bypassed":    {change(func(_ datagram, a *arrival) { a.HopLimit = transport.HopLimit }), mesh.Host, "without crossing"},
-		"unsent":      {loop{meddle: func(datagram, *arrival) error { return errors.New("no route") }}, mesh.Host, "never left a (no route)"},
-		"unresolved":  {loop{meddle: func(datagram, *arrival) error { return transport.ErrNotYet }}, mesh.Unknown, "only 0 probes"},
-		"with a flaw": {loop{ailments: []models.Ailment{{NIC: "b", Text: "it is narrow"}}}, mesh.Host, "it is narrow"},
+		"clean":         {loop{}, mesh.Healthy, "0 of 1"},
+		"large to b":    {lose(func(d datagram) bool { return d.To.Addr() == loopAddress(1) && len(d.Payload) > 1000 }), mesh.NIC, "were large ones"},
+		"some ports":    {lose(func(d datagram) bool { return d.SourcePort%4 == 0 }), mesh.Network, "10.0.0.2:99"},
+		"remarked":      {change(func(_ datagram, a *arrival) { a.DSCP = 8 }), mesh.Healthy, "DSCP 26 and arrived with another, such as 8"},
+		"late":          {change(func(_ datagram, a *arrival) { a.At = a.At.Add(50 * time.Millisecond) }), mesh.Healthy, "took longer than 20ms"},
+		"bypassed":      {change(func(_ datagram, a *arrival) { a.HopLimit = transport.HopLimit }), mesh.Host, "without crossing"},
+		"unsent":        {loop{meddle: func(datagram, *arrival) error { return errors.New("no route") }}, mesh.Host, "never left a (no route)"},
+		"unresolved":    {loop{meddle: func(datagram, *arrival) error { return transport.ErrNotYet }}, mesh.Unknown, "only 0 probes"},
+		"ever in doubt": {loop{doubts: 1 << 30}, mesh.Unknown, "to b could be judged, since this host may have dropped"},
+		"once in doubt": {loop{doubts: 1}, mesh.Healthy, "probes were not counted"},
+		"with a flaw":   {loop{ailments: []models.Ailment{{NIC: "b", Text: "it is narrow"}}}, mesh.Host, "it is narrow"},
 	} {
 		r, err := c.host.mesh(t, Agent{}, time.Minute)
 		if said := strings.Join(append(r.Reasons, r.Notes...), "\n"); err != nil || r.Kind != c.want || !strings.Contains(said, c.says) {

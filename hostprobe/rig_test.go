@@ -29,6 +29,8 @@ type medium struct {
 	rdma         map[string]error
 	open, opened int
 	health       models.Health
+	// deepest is the most that a queue has held.
+	deepest int
 	trouble
 }
 
@@ -139,6 +141,7 @@ func (e fakeEndpoint) Send(d transport.Datagram) (left time.Time, _ error) {
 		arrival.DSCP = 8
 	}
 	e.queues[to] = append(e.queues[to], arrival)
+	e.deepest = max(e.deepest, len(e.queues[to]))
 	if e.spoof {
 		arrival.From, arrival.Payload = address(9), slices.Clone(arrival.Payload)
 		got, _ := probe.Parse(arrival.Payload)
@@ -217,7 +220,7 @@ func laneTo(nic byte, roce bool) models.Lane {
 
 type totals struct {
 	arrived, lost, changed, late, bypassed, unsent int
-	remarked, malformed, refused                   int
+	remarked, malformed, refused, voided           int
 	// These are the last that came.
 	registration models.Registration
 	health       models.Health
@@ -236,6 +239,7 @@ func (r *rig) totals() (sum totals) {
 		}
 		sum.remarked, sum.malformed, sum.refused = sum.remarked+int(report.Remarked), sum.malformed+int(report.Malformed), sum.refused+int(report.Refused)
 		sum.bypassed, sum.unsent = sum.bypassed+int(report.Bypassed), sum.unsent+int(report.Unsent)
+		sum.voided += int(report.Voided)
 		for _, tally := range report.Tallies {
 			sum.arrived, sum.lost, sum.late = sum.arrived+int(tally.Arrived), sum.lost+len(tally.Lost), sum.late+len(tally.Late)
 			sum.delay = max(sum.delay, tally.Delay)

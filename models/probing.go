@@ -76,6 +76,10 @@ type Report struct {
 	Malformed, Bypassed, Unsent uint64
 	// WhyUnsent is the error of the last probe that was not sent.
 	WhyUnsent string
+	// Voided counts the probes that are in no tally, whether or not they arrived, because the
+	// host may itself have dropped some just then. The last was for the NIC in VoidedAt.
+	Voided   uint64
+	VoidedAt string
 	// Remarked counts the probes that arrived in another traffic class, the last of them
 	// with the DSCP in Class.
 	Remarked uint64

@@ -35,6 +35,7 @@ func (b bundle) sum(of func(*Lane) int) (n int) {
 
 func (b bundle) lost() int   { return b.sum(func(l *Lane) int { return l.Lost }) }
 func (b bundle) probes() int { return b.sum((*Lane).probes) }
+func (b bundle) voided() int { return b.sum(func(l *Lane) int { return l.Voided }) }
 func (b bundle) lossy() int  { return b.sum(func(l *Lane) int { return min(l.Lost, 1) }) }
 
 func (l *Lane) probes() int { return l.Arrived + l.Lost }

@@ -60,6 +60,9 @@ func Summarise(s Survey, v Verdict, o Options) Result {
 	if s.Remarked > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d probes left with DSCP %d and arrived with another, such as %d; check the switches' trust and rewrite rules", s.Remarked, o.DSCP, s.Class))
 	}
+	if voided := lanes.voided(); voided > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d probes were not counted, since they were due while this host may have dropped some itself", voided))
+	}
 	if late := lanes.sum(func(l *Lane) int { return l.Late }); late > strays {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d probes took longer than %v, and count as arrived", late, o.Timeout))
 	}

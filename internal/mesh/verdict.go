@@ -133,8 +133,13 @@ func (j judge) loss() Verdict {
 
 // quiet judges a host none of whose NICs has lost too much.
 func (j judge) quiet(all []side) Verdict {
-	unheard := slices.DeleteFunc(all, func(s side) bool { return s.probes() >= minProbes })
+	unheard := slices.DeleteFunc(all, func(s side) bool { return s.probes() >= max(minProbes, s.voided()) })
+	slices.SortStableFunc(unheard, func(a, b side) int { return cmp.Compare(b.voided(), a.voided()) })
 	switch {
+	case len(unheard) > 0 && unheard[0].voided() > 0:
+		s := unheard[0]
+		return j.undecided(fmt.Sprintf("only %d of %d probes %s could be judged, since this host may have dropped the rest itself; try a lower --rate, and run weft-agent doctor",
+			s.probes(), s.probes()+s.voided(), s), unheard...)
 	case len(unheard) > 0:
 		return j.undecided(fmt.Sprintf("only %s %s could be judged; try a longer --duration or a higher --rate, and run weft-agent doctor",
 			names.Count(unheard[0].probes(), "probe", "probes"), unheard[0]), unheard...)

@@ -874,8 +874,11 @@ type Report struct {
 	Remarked uint64 `protobuf:"varint,6,opt,name=remarked,proto3" json:"remarked,omitempty"`
 	Class    uint32 `protobuf:"varint,7,opt,name=class,proto3" json:"class,omitempty"`
 	// Lanes that the host would not send.
-	Refused       uint64  `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
-	Health        *Health `protobuf:"bytes,9,opt,name=health,proto3" json:"health,omitempty"`
+	Refused uint64  `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
+	Health  *Health `protobuf:"bytes,9,opt,name=health,proto3" json:"health,omitempty"`
+	// Probes that are in no tally because the host may have dropped some, and the NIC of the last.
+	Voided        uint64 `protobuf:"varint,10,opt,name=voided,proto3" json:"voided,omitempty"`
+	VoidedAt      string `protobuf:"bytes,11,opt,name=voided_at,json=voidedAt,proto3" json:"voided_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -971,6 +974,20 @@ func (x *Report) GetHealth() *Health {
 		return x.Health
 	}
 	return nil
+}
+
+func (x *Report) GetVoided() uint64 {
+	if x != nil {
+		return x.Voided
+	}
+	return 0
+}
+
+func (x *Report) GetVoidedAt() string {
+	if x != nil {
+		return x.VoidedAt
+	}
+	return ""
 }
 
 // Health is what a host says of itself, every few seconds.
@@ -1402,7 +1419,7 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\anotices\x18\x01 \x03(\v2\x15.weft.agent.v1.NoticeR\anotices\"0\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x04R\x04lane\x12\x12\n" +
-	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\xa4\x02\n" +
+	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\xd9\x02\n" +
 	"\x06Report\x12.\n" +
 	"\atallies\x18\x01 \x03(\v2\x14.weft.agent.v1.TallyR\atallies\x12\x1c\n" +
 	"\tmalformed\x18\x02 \x01(\x04R\tmalformed\x12\x1a\n" +
@@ -1413,7 +1430,10 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\bremarked\x18\x06 \x01(\x04R\bremarked\x12\x14\n" +
 	"\x05class\x18\a \x01(\rR\x05class\x12\x18\n" +
 	"\arefused\x18\b \x01(\x04R\arefused\x12-\n" +
-	"\x06health\x18\t \x01(\v2\x15.weft.agent.v1.HealthR\x06health\"j\n" +
+	"\x06health\x18\t \x01(\v2\x15.weft.agent.v1.HealthR\x06health\x12\x16\n" +
+	"\x06voided\x18\n" +
+	" \x01(\x04R\x06voided\x12\x1b\n" +
+	"\tvoided_at\x18\v \x01(\tR\bvoidedAt\"j\n" +
 	"\x06Health\x12,\n" +
 	"\x04nics\x18\x01 \x03(\v2\x18.weft.agent.v1.NicHealthR\x04nics\x122\n" +
 	"\bailments\x18\x02 \x03(\v2\x16.weft.agent.v1.AilmentR\bailments\"\x8a\x02\n" +

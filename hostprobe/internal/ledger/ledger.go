@@ -26,7 +26,8 @@ const (
 	awaited fate = iota
 	arrived
 	changed // arrived, with other bits than it left with
-	void    // neither arrived nor lost, as far as the host can vouch
+	void    // arrived in a way that proves nothing
+	doubted // due while the host itself may have dropped probes
 )
 
 type entry struct {
@@ -96,7 +97,7 @@ func (l *Ledger) Arrive(seq uint64, delay time.Duration, now time.Time) {
 // ArriveChanged records a probe whose bits were changed on the way. That is a
 // loss, and one that nothing takes back.
 func (l *Ledger) ArriveChanged(seq uint64, now time.Time) {
-	if e := l.find(seq, now); e != nil && e.fate == awaited {
+	if e := l.find(seq, now); e != nil && (e.fate == awaited || e.fate == doubted) {
 		e.fate = changed
 	}
 }
@@ -108,14 +109,17 @@ func (l *Ledger) Void(seq uint64, now time.Time) {
 	}
 }
 
-// VoidAwaited strikes out every probe that has not arrived, because the host
-// itself may have dropped it.
-func (l *Ledger) VoidAwaited() {
+// Doubt strikes out the unsettled probes, because the host itself may have dropped
+// some, and returns how many. Those that arrived go too, or a lossy lane would look
+// clean. Changed ones stay, for dropping changes no bits.
+func (l *Ledger) Doubt() (voided int) {
 	for i := range l.pending {
-		if l.pending[i].fate == awaited {
-			l.pending[i].fate = void
+		if e := &l.pending[i]; e.fate == awaited || e.fate == arrived {
+			e.fate = doubted
+			voided++
 		}
 	}
+	return voided
 }
 
 func (l *Ledger) find(seq uint64, now time.Time) *entry {
@@ -142,7 +146,7 @@ func (l *Ledger) Settle(deadline time.Time) {
 			if e.fate == awaited {
 				l.lost = append(l.lost, l.first)
 			}
-		case void:
+		case void, doubted:
 		}
 		l.pending = l.pending[1:]
 		l.first++

@@ -45,12 +45,29 @@ func TestChangedProbeIsALossThatStands(t *testing.T) {
 	}
 }
 
+func TestDoubtSparesOnlyChangedProbes(t *testing.T) {
+	var l Ledger
+	l.Open(0)
+	l.Sent(5, at(0))
+	l.Arrive(0, 0, at(0))
+	l.ArriveChanged(1, at(0))
+	if first, again := l.Doubt(), l.Doubt(); first != 4 || again != 0 {
+		t.Errorf("%d were voided, and then %d", first, again)
+	}
+	l.Arrive(2, 0, at(1))
+	l.ArriveChanged(3, at(1))
+	l.Settle(at(1))
+	if tally, _ := l.Take(at(100)); tally.Arrived != 0 || len(tally.Lost) != 2 || !tally.Lost[0].Changed || !tally.Lost[1].Changed {
+		t.Errorf("got %+v", tally)
+	}
+}
+
 func TestWhatIsNotLoss(t *testing.T) {
 	for name, story := range map[string]func(*Ledger){
 		"silence":                            func(l *Ledger) { l.Open(0) },
 		"probes from before the lane's plan": func(l *Ledger) { l.Sent(50, at(0)) },
 		"the same, told by an arrival":       func(l *Ledger) { l.Arrive(50, 0, at(0)) },
-		"the host's own overflow":            func(l *Ledger) { l.Open(0); l.Sent(5, at(0)); l.VoidAwaited() },
+		"the host's own overflow":            func(l *Ledger) { l.Open(0); l.Sent(5, at(0)); l.Doubt() },
 		"a probe that took the loopback":     func(l *Ledger) { l.Open(0); l.Void(0, at(0)) },
 		"an absurd notice":                   func(l *Ledger) { l.Open(0); l.Sent(1<<62, at(0)) },
 		"the last sequence number":           func(l *Ledger) { l.Open(0); l.Arrive(1<<64-1, 0, at(0)) },

@@ -50,7 +50,7 @@ func (r Ready) RoCE(host models.Host) (nics []string) {
 
 // Open starts to listen on every address of the host's NICs.
 func Open(config Config) (*Prober, error) {
-	p := &Prober{config: config, lanes: map[models.LaneID]*lane{}, early: map[models.LaneID]earlyLane{}}
+	p := &Prober{config: config, lanes: map[models.LaneID]*lane{}, early: map[models.LaneID]earlyLane{}, lastSend: time.Now()}
 	if err := p.open(); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}

@@ -36,13 +36,15 @@ type Config struct {
 	Watch func(Sighting)
 }
 
-// A Sighting is a probe that has arrived, or has failed to leave.
+// A Sighting is a probe that has arrived, or has failed to leave, or some that will not count.
 type Sighting struct {
 	Lane models.LaneID
 	// Unsent says why it did not leave.
 	Unsent error
 	// Bypassed is set if it crossed no switch.
 	Bypassed bool
+	// Voided counts probes that were due while the receiver may have dropped some.
+	Voided int
 	// Whole runs from the sender's handing it over to the receiver's reading it, and Wire
 	// from NIC to NIC. Each is zero if the clocks or the NICs cannot tell.
 	Whole, Wire time.Duration
@@ -71,6 +73,7 @@ type Prober struct {
 
 	report     models.Report
 	lastTick   time.Time
+	lastSend   time.Time
 	holdUntil  time.Time // no verdicts before this
 	nextReport time.Time
 	nextHurry  time.Time

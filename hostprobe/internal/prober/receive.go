@@ -114,11 +114,18 @@ func (p *Prober) settle(read time.Time) {
 	p.lastTick = read
 	for _, l := range p.receiving {
 		if read.Before(l.in.voidUntil) {
-			l.ledger.VoidAwaited()
+			p.doubt(l)
 		}
 		if !read.Before(p.holdUntil) {
 			l.ledger.Settle(read.Add(-timeout))
 		}
+	}
+}
+
+func (p *Prober) doubt(l *lane) {
+	if voided := l.ledger.Doubt(); voided > 0 {
+		p.report.Voided, p.report.VoidedAt = p.report.Voided+uint64(voided), l.in.nic
+		p.watch(Sighting{Lane: l.ID, Voided: voided})
 	}
 }
 

@@ -13,14 +13,26 @@ import (
 // that it is there to measure.
 const maxBacklog = 2 * Interval
 
+// maxBurst is how many probes all lanes together may owe, if that is more than
+// maxBacklog's worth. The least receive queue holds as many.
+const maxBurst = 32
+
 func (p *Prober) send() {
 	slowdown := max(1, p.asked/MaxRate)
 	now := time.Now()
+	// After a hold-up every lane is overdue. They all slip alike, to stay out of step.
+	slip := now.Sub(p.lastSend) - max(maxBacklog, maxBurst*gap(p.asked))
+	p.lastSend = now
 	for _, l := range p.sending {
-		if l.Rate <= 0 || l.due.After(now) {
+		if l.Rate <= 0 || slip <= 0 && l.due.After(now) {
 			continue
 		}
 		step := gap(l.Rate / slowdown)
+		if slip > 0 {
+			l.due = l.due.Add(slip)
+			// A lane that began during the hold-up need not wait it out again.
+			l.due = l.due.Add(-max(0, l.due.Sub(now)).Truncate(step))
+		}
 		if behind := now.Sub(l.due) - maxBacklog; behind > 0 {
 			l.due = l.due.Add(behind.Truncate(step)) // whole steps, to keep the lane's phase
 		}

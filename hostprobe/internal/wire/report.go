@@ -10,6 +10,7 @@ func FromReport(report models.Report) *agentpb.Report {
 	out := &agentpb.Report{
 		Malformed: report.Malformed, Bypassed: report.Bypassed, Unsent: report.Unsent, WhyUnsent: text(report.WhyUnsent),
 		Remarked: report.Remarked, Class: uint32(report.Class), Refused: report.Refused, Health: fromHealth(report.Health),
+		Voided: report.Voided, VoidedAt: text(report.VoidedAt),
 	}
 	for _, t := range report.Tallies {
 		tally := &agentpb.Tally{Lane: uint64(t.Lane), Through: t.Through, Arrived: t.Arrived, Late: t.Late, DelayNs: uint64(t.Delay)}
@@ -26,6 +27,7 @@ func Report(host string, in *agentpb.Report) models.Report {
 	report := models.Report{
 		Host: host, Malformed: in.GetMalformed(), Bypassed: in.GetBypassed(), Unsent: in.GetUnsent(), WhyUnsent: text(in.GetWhyUnsent()),
 		Remarked: in.GetRemarked(), Class: uint8(min(in.GetClass(), maxDSCP)), Refused: in.GetRefused(), Health: health(in.GetHealth()),
+		Voided: in.GetVoided(), VoidedAt: text(in.GetVoidedAt()),
 	}
 	for _, t := range in.GetTallies() {
 		tally := models.Tally{
