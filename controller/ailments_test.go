@@ -168,6 +168,9 @@ func TestProbesThatTestNothingAreProblemsWhileTheyLast(t *testing.T) {
 	s.wantText(problems(), "do not leave the host (eth1: no route)", "without crossing a switch", "DSCP 8", "probes to eth2 are not counted")
 	s.pass(20 * time.Second)
 	s.want(problems() == "", "they lapse")
+	s.report(4*time.Second, models.Report{Host: s.Hosts[0].Name, Unsent: 5, Held: 5, HeldAt: "eth1"})
+	s.want(strings.Contains(problems(), "held up in eth1") && !strings.Contains(problems(), "doctor"), "a pause is not put down to the host")
+	s.pass(20 * time.Second)
 
 	for _, host := range s.Hosts[:2] {
 		s.equip(host, "eth1: no libibverbs")

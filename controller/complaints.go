@@ -39,9 +39,9 @@ func (m *complaint) stands(now time.Time) bool {
 }
 
 type complaints struct {
-	unsent, bypassed, remarked, voided complaint
-	whyUnsent, voidedAt                string
-	class                              uint8
+	unsent, held, bypassed, remarked, voided complaint
+	whyUnsent, heldAt, voidedAt              string
+	class                                    uint8
 	// refused lasts as long as the agent's stream, as its flags do.
 	refused bool
 }
@@ -55,7 +55,10 @@ func (a *agentState) complain(report *models.Report, now time.Time) {
 
 	m := &a.complaints
 	m.bypassed.note(report.Bypassed, now)
-	if m.unsent.note(report.Unsent, now); report.Unsent > 0 {
+	if m.held.note(report.Held, now); report.Held > 0 {
+		m.heldAt = report.HeldAt
+	}
+	if m.unsent.note(report.Unsent-report.Held, now); report.Unsent > report.Held {
 		m.whyUnsent = report.WhyUnsent
 	}
 	if m.voided.note(report.Voided, now); report.Voided > 0 {
@@ -90,6 +93,9 @@ func (c *Core) hostProblems() (problems []string) {
 		}
 		if m.unsent.stands(c.now) {
 			add(a.Host, "probes do not leave the host ("+m.whyUnsent+"); run weft-agent doctor there")
+		}
+		if m.held.stands(c.now) {
+			add(a.Host, "probes are held up in "+m.heldAt+", as pause frames from the network would do; look for a pause storm or congestion in weft incidents, and at its switch port")
 		}
 		if m.bypassed.stands(c.now) {
 			add(a.Host, "probes between its NICs arrive without crossing a switch, and prove nothing; run weft-agent doctor there")

@@ -13,6 +13,7 @@ import (
 	"github.com/weft-sdn/weft/internal/mesh"
 	"github.com/weft-sdn/weft/internal/nics/doctor"
 	"github.com/weft-sdn/weft/internal/probe"
+	"github.com/weft-sdn/weft/internal/transport"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -183,6 +184,8 @@ func (m *meshRun) watch(s prober.Sighting) {
 	switch l := &m.survey.Lanes[s.Lane-1]; {
 	case errors.Is(s.Unsent, syscall.EADDRINUSE), errors.Is(s.Unsent, syscall.EMFILE):
 		m.hindrance = fmt.Errorf("sending from %s: %w", l.Src, s.Unsent)
+	case errors.Is(s.Unsent, transport.ErrHeld):
+		l.Held++
 	case s.Unsent != nil:
 		l.Unsent, l.Cause = l.Unsent+1, s.Unsent.Error()
 	case s.Voided > 0:

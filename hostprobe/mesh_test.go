@@ -133,13 +133,23 @@ func TestMesh(t *testing.T) {
 		want mesh.Kind
 		says string
 	}{
-		"clean":         {loop{}, mesh.Healthy, "0 of 1"},
-		"large to b":    {lose(func(d datagram) bool { return d.To.Addr() == loopAddress(1) && len(d.Payload) > 1000 }), mesh.NIC, "were large ones"},
-		"some ports":    {lose(func(d datagram) bool { return d.SourcePort%4 == 0 }), mesh.Network, "10.0.0.2:99"},
-		"remarked":      {change(func(_ datagram, a *arrival) { a.DSCP = 8 }), mesh.Healthy, "DSCP 26 and arrived with another, such as 8"},
-		"late":          {change(func(_ datagram, a *arrival) { a.At = a.At.Add(50 * time.Millisecond) }), mesh.Healthy, "took longer than 20ms"},
-		"bypassed":      {change(func(_ datagram, a *arrival) { a.HopLimit = transport.HopLimit }), mesh.Host, "without crossing"},
-		"unsent":        {loop{meddle: func(datagram, *arrival) error { return errors.New("no route") }}, mesh.Host, "never left a (no route)"},
+		"clean":      {loop{}, mesh.Healthy, "0 of 1"},
+		"large to b": {lose(func(d datagram) bool { return d.To.Addr() == loopAddress(1) && len(d.Payload) > 1000 }), mesh.NIC, "were large ones"},
+		"some ports": {lose(func(d datagram) bool { return d.SourcePort%4 == 0 }), mesh.Network, "10.0.0.2:99"},
+		"remarked":   {change(func(_ datagram, a *arrival) { a.DSCP = 8 }), mesh.Healthy, "DSCP 26 and arrived with another, such as 8"},
+		"late":       {change(func(_ datagram, a *arrival) { a.At = a.At.Add(50 * time.Millisecond) }), mesh.Healthy, "took longer than 20ms"},
+		"bypassed":   {change(func(_ datagram, a *arrival) { a.HopLimit = transport.HopLimit }), mesh.Host, "without crossing"},
+		"unsent":     {loop{meddle: func(datagram, *arrival) error { return errors.New("no route") }}, mesh.Host, "never left a (no route)"},
+		"paused":     {loop{meddle: func(datagram, *arrival) error { return transport.ErrHeld }}, mesh.Unknown, "held up in a"},
+		"paused and lossy": {loop{meddle: func(d datagram, a *arrival) error {
+			if a.From == loopAddress(1) {
+				return transport.ErrHeld
+			}
+			if d.To.Addr() == loopAddress(1) {
+				a.Payload = nil
+			}
+			return nil
+		}}, mesh.Unknown, "held up in b"},
 		"unresolved":    {loop{meddle: func(datagram, *arrival) error { return transport.ErrNotYet }}, mesh.Unknown, "only 0 probes"},
 		"ever in doubt": {loop{doubts: 1 << 30}, mesh.Unknown, "to b could be judged, since this host may have dropped"},
 		"once in doubt": {loop{doubts: 1}, mesh.Healthy, "probes were not counted"},

@@ -45,7 +45,7 @@ type trouble struct {
 	// nicMTU refuses larger packets, and pathMTU loses them.
 	nicMTU, pathMTU                      int
 	delay, stall                         time.Duration
-	loopback, refuse, tooFull            bool
+	loopback, refuse, tooFull, paused    bool
 	remark, spoof, unresolved, unstamped bool
 	// sendTime passes before a RoCE NIC sends, and is not part of delay.
 	sendTime time.Duration
@@ -119,6 +119,8 @@ func (e fakeEndpoint) Send(d transport.Datagram) (left time.Time, _ error) {
 	switch {
 	case e.unresolved:
 		return left, transport.ErrNotYet
+	case e.paused:
+		return left, transport.ErrHeld
 	case e.refuse || exceeds(e.nicMTU) || e.queue.Number != 0 && len(d.Payload) > e.queue.MaxPayload:
 		return left, errors.New("network is down")
 	case e.queue.Number != 0 && !e.unstamped:
@@ -220,7 +222,7 @@ func laneTo(nic byte, roce bool) models.Lane {
 
 type totals struct {
 	arrived, lost, changed, late, bypassed, unsent int
-	remarked, malformed, refused, voided           int
+	remarked, malformed, refused, voided, held     int
 	// These are the last that came.
 	registration models.Registration
 	health       models.Health
@@ -239,7 +241,7 @@ func (r *rig) totals() (sum totals) {
 		}
 		sum.remarked, sum.malformed, sum.refused = sum.remarked+int(report.Remarked), sum.malformed+int(report.Malformed), sum.refused+int(report.Refused)
 		sum.bypassed, sum.unsent = sum.bypassed+int(report.Bypassed), sum.unsent+int(report.Unsent)
-		sum.voided += int(report.Voided)
+		sum.voided, sum.held = sum.voided+int(report.Voided), sum.held+int(report.Held)
 		for _, tally := range report.Tallies {
 			sum.arrived, sum.lost, sum.late = sum.arrived+int(tally.Arrived), sum.lost+len(tally.Lost), sum.late+len(tally.Late)
 			sum.delay = max(sum.delay, tally.Delay)

@@ -74,7 +74,11 @@ type Report struct {
 	// Since the last report: datagrams that were not probes, probes that arrived
 	// without crossing a switch, and probes that the host failed to send.
 	Malformed, Bypassed, Unsent uint64
-	// WhyUnsent is the error of the last probe that was not sent.
+	// Held is the part of Unsent that a NIC was slow to send, as it is under pause frames.
+	// HeldAt is the last such NIC.
+	Held   uint64
+	HeldAt string
+	// WhyUnsent is the error of the last of the others.
 	WhyUnsent string
 	// Voided counts the probes that are in no tally, whether or not they arrived, because the
 	// host may itself have dropped some just then. The last was for the NIC in VoidedAt.

@@ -82,7 +82,7 @@ func (b bundle) pair() Pair {
 	}
 	return Pair{
 		From: b[0].From, To: b[0].To, RoCE: b[0].RoCE, Lanes: len(b), LossyLanes: b.lossy(), Probes: b.probes(), Lost: b.lost(),
-		Unsent: b.sum(func(l *Lane) int { return l.Unsent }), Bypassed: b.sum(func(l *Lane) int { return l.Bypassed }),
+		Unsent: b.sum(func(l *Lane) int { return l.Unsent + l.Held }), Bypassed: b.sum(func(l *Lane) int { return l.Bypassed }),
 		Whole: median(whole), Wire: median(wire), Host: median(host),
 	}
 }

@@ -43,6 +43,8 @@ type Lane struct {
 	// Unsent probes never left, the last of them for Cause. Bypassed ones crossed no switch.
 	Unsent, Bypassed int
 	Cause            string
+	// Held ones were not sent in time, which the network can cause. They are not among the unsent.
+	Held int
 	// Voided ones count for nothing, since the receiver may have dropped some of them itself.
 	Voided int
 

@@ -49,7 +49,15 @@ func Judge(s Survey, maxLoss float64) Verdict {
 	if len(s.NICs) < 2 {
 		return Verdict{Kind: Unknown, Reasons: []string{"a mesh needs two NICs, and this host has " + names.Count(len(s.NICs), "NIC", "NICs") + " to probe; check --interfaces"}}
 	}
-	return j.loss()
+	v := j.loss()
+	if held := j.held(); len(held) > 0 {
+		// Whatever pauses one NIC may also make probes late or drop them, on the way to any.
+		if v.Kind == NIC || v.Kind == Network {
+			held = append(held, v.Reasons[0])
+		}
+		return Verdict{Kind: Unknown, Reasons: held}
+	}
+	return v
 }
 
 func (s Survey) bundle() bundle {
@@ -71,7 +79,7 @@ func (j judge) stayed() (faults []Fault) {
 	for _, nic := range j.nics {
 		out := j.lanes.where(func(l *Lane) bool { return l.From == nic })
 		unsent, bypassed := out.sum(func(l *Lane) int { return l.Unsent }), out.sum(func(l *Lane) int { return l.Bypassed })
-		allowed := max(strays, int(j.maxLoss*float64(out.probes()+unsent+bypassed)))
+		allowed := j.allowed(out.probes() + unsent + bypassed)
 		if unsent > allowed {
 			worst := slices.MaxFunc(out, func(a, b *Lane) int { return cmp.Compare(a.Unsent, b.Unsent) })
 			faults = append(faults, Fault{nic, fmt.Sprintf("%d probes never left %s (%s); run weft-agent doctor", unsent, nic, worst.Cause)})
@@ -81,6 +89,19 @@ func (j judge) stayed() (faults []Fault) {
 		}
 	}
 	return faults
+}
+
+func (j judge) allowed(of int) int { return max(strays, int(j.maxLoss*float64(of))) }
+
+// held tells of the NICs that were kept from sending.
+func (j judge) held() (reasons []string) {
+	for _, nic := range j.nics {
+		out := j.lanes.where(func(l *Lane) bool { return l.From == nic })
+		if held := out.sum(func(l *Lane) int { return l.Held }); held > j.allowed(out.probes()+held) {
+			reasons = append(reasons, fmt.Sprintf("%d probes were held up in %s; from this host, pause frames from the network and a NIC that hangs look the same, so see its switch port's PFC counters", held, nic))
+		}
+	}
+	return reasons
 }
 
 // blocked returns the obstacles that the probes bear out.

@@ -35,6 +35,10 @@ var (
 	// ErrNotYet is the error of a datagram whose way out is still being looked up.
 	// It is no fault, and a later one will leave.
 	ErrNotYet = errors.New("the next hop is being resolved")
+
+	// ErrHeld is the error of a datagram that the NIC is slow to send, or that waits behind
+	// one. Pause frames from the network do that to a sound host.
+	ErrHeld = errors.New("the NIC has not finished a send; look for pause frames on its link")
 )
 
 // A Transport gives access to a host's fabric NICs.

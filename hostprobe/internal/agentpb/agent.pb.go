@@ -877,8 +877,11 @@ type Report struct {
 	Refused uint64  `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
 	Health  *Health `protobuf:"bytes,9,opt,name=health,proto3" json:"health,omitempty"`
 	// Probes that are in no tally because the host may have dropped some, and the NIC of the last.
-	Voided        uint64 `protobuf:"varint,10,opt,name=voided,proto3" json:"voided,omitempty"`
-	VoidedAt      string `protobuf:"bytes,11,opt,name=voided_at,json=voidedAt,proto3" json:"voided_at,omitempty"`
+	Voided   uint64 `protobuf:"varint,10,opt,name=voided,proto3" json:"voided,omitempty"`
+	VoidedAt string `protobuf:"bytes,11,opt,name=voided_at,json=voidedAt,proto3" json:"voided_at,omitempty"`
+	// The part of unsent that a NIC was slow to send, and the last such NIC.
+	Held          uint64 `protobuf:"varint,12,opt,name=held,proto3" json:"held,omitempty"`
+	HeldAt        string `protobuf:"bytes,13,opt,name=held_at,json=heldAt,proto3" json:"held_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -986,6 +989,20 @@ func (x *Report) GetVoided() uint64 {
 func (x *Report) GetVoidedAt() string {
 	if x != nil {
 		return x.VoidedAt
+	}
+	return ""
+}
+
+func (x *Report) GetHeld() uint64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *Report) GetHeldAt() string {
+	if x != nil {
+		return x.HeldAt
 	}
 	return ""
 }
@@ -1419,7 +1436,7 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\anotices\x18\x01 \x03(\v2\x15.weft.agent.v1.NoticeR\anotices\"0\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x04R\x04lane\x12\x12\n" +
-	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\xd9\x02\n" +
+	"\x04sent\x18\x02 \x01(\x04R\x04sent\"\x86\x03\n" +
 	"\x06Report\x12.\n" +
 	"\atallies\x18\x01 \x03(\v2\x14.weft.agent.v1.TallyR\atallies\x12\x1c\n" +
 	"\tmalformed\x18\x02 \x01(\x04R\tmalformed\x12\x1a\n" +
@@ -1433,7 +1450,9 @@ const file_weft_agent_v1_agent_proto_rawDesc = "" +
 	"\x06health\x18\t \x01(\v2\x15.weft.agent.v1.HealthR\x06health\x12\x16\n" +
 	"\x06voided\x18\n" +
 	" \x01(\x04R\x06voided\x12\x1b\n" +
-	"\tvoided_at\x18\v \x01(\tR\bvoidedAt\"j\n" +
+	"\tvoided_at\x18\v \x01(\tR\bvoidedAt\x12\x12\n" +
+	"\x04held\x18\f \x01(\x04R\x04held\x12\x17\n" +
+	"\aheld_at\x18\r \x01(\tR\x06heldAt\"j\n" +
 	"\x06Health\x12,\n" +
 	"\x04nics\x18\x01 \x03(\v2\x18.weft.agent.v1.NicHealthR\x04nics\x122\n" +
 	"\bailments\x18\x02 \x03(\v2\x16.weft.agent.v1.AilmentR\bailments\"\x8a\x02\n" +

@@ -54,7 +54,11 @@ func (p *Prober) sendOne(l *lane) {
 	}
 	if err != nil {
 		p.report.Unsent++
-		p.report.WhyUnsent = l.out.nic + ": " + cause(l.out.nic, err)
+		if errors.Is(err, transport.ErrHeld) {
+			p.report.Held, p.report.HeldAt = p.report.Held+1, l.out.nic
+		} else {
+			p.report.WhyUnsent = l.out.nic + ": " + cause(l.out.nic, err)
+		}
 		p.watch(Sighting{Lane: l.ID, Unsent: err})
 		if size == probe.Small {
 			return

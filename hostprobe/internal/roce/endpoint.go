@@ -114,7 +114,7 @@ func (e *endpoint) send(d transport.Datagram) (time.Time, error) {
 		return time.Time{}, err
 	}
 	if !e.sender.idle() {
-		return time.Time{}, errStuck
+		return time.Time{}, transport.ErrHeld
 	}
 	queue, err := e.sender.queue(d.SourcePort)
 	if err != nil {
@@ -130,7 +130,7 @@ func (e *endpoint) send(d transport.Datagram) (time.Time, error) {
 		return time.Time{}, err
 	}
 	left, err := e.sender.send(queue, d.Payload, via, d.Queue)
-	if err != nil && !errors.Is(err, errStuck) {
+	if err != nil && !errors.Is(err, transport.ErrHeld) {
 		e.watch.suspect = true
 		e.ways.forget(route)
 	}

@@ -137,7 +137,11 @@ func TestAStuckSendQueue(t *testing.T) {
 		}
 
 		f.pause(true)
-		sendFails(t, e, later, "pause frames") // and Close follows
+		for range 2 { // and Close follows
+			if _, err := e.Send(later); !errors.Is(err, transport.ErrHeld) {
+				t.Errorf("got %v", err)
+			}
+		}
 	})
 }
 

@@ -20,8 +20,6 @@ const (
 	failureMemory = time.Second
 )
 
-var errStuck = errors.New("the NIC has not finished a send; look for pause frames on its link")
-
 // A sender has one datagram in flight at most, so its queue pairs share a buffer.
 type sender struct {
 	host     host
@@ -86,7 +84,7 @@ func (s *sender) send(queue sendQueue, payload []byte, via handle, to transport.
 			return readClocks(s.device).date(ticks), nil
 		}
 	}
-	return time.Time{}, errStuck
+	return time.Time{}, transport.ErrHeld
 }
 
 // collect ends the flight if its completion has come.

@@ -135,7 +135,11 @@ func (e *endpoint) send(d transport.Datagram) error {
 		}
 		s.dscp = d.DSCP
 	}
-	return os.NewSyscallError("sendto", unix.Sendto(s.fd, d.Payload, 0, sockaddr(d.To)))
+	err = unix.Sendto(s.fd, d.Payload, 0, sockaddr(d.To))
+	if errors.Is(err, unix.EAGAIN) { // the socket is full of what the NIC has yet to send
+		return transport.ErrHeld
+	}
+	return os.NewSyscallError("sendto", err)
 }
 
 // sender binds to the device, without which a datagram for another NIC of this
