@@ -81,6 +81,39 @@ func TestAgentThatInsistsOnVerbsSendsNoUDP(t *testing.T) {
 	})
 }
 
+func TestLoweredMTUIsNoLossAndIsToldAtOnce(t *testing.T) {
+	for _, lane := range []models.Lane{laneTo(2, false), laneTo(3, false), laneTo(2, true), laneTo(3, true)} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t)
+			r.medium.rdma = map[string]error{"1": nil, "2": nil, "3": nil}
+			r.agent(t.Context(), "one", quiet, 1, 2)
+			r.agent(t.Context(), "two", quiet, 3)
+			time.Sleep(time.Second)
+			for _, host := range []string{"two", "one"} {
+				r.hub.Send(models.ProbePlan{Host: host, Set: []models.Lane{lane}})
+			}
+			r.medium.set(func() { r.medium.pathMTU, r.medium.gauged = 1000, 0 })
+			time.Sleep(time.Second)
+			r.medium.set(func() {
+				if got := r.totals(); got.lost < 20 || r.medium.gauged > 25 {
+					t.Errorf("the path lost %d large probes, for which the MTU was read %d times", got.lost, r.medium.gauged)
+				}
+				r.medium.pathMTU = 0
+			})
+			time.Sleep(500 * time.Millisecond)
+			r.totals()
+
+			nic := map[string]string{"one": "2", "two": "3"}[lane.To.Node]
+			r.medium.set(func() { r.medium.pathMTU, r.medium.mtus = 1000, map[string]uint16{nic: 1000} })
+			time.Sleep(time.Second)
+			got := r.totals()
+			if got.lost > 0 || !slices.ContainsFunc(got.registration.Host.NICs, func(n models.NIC) bool { return n.MTU == 1000 }) {
+				t.Errorf("%+v: got %+v", lane, got)
+			}
+		})
+	}
+}
+
 func TestOnlyTheFabricIsProbed(t *testing.T) {
 	for name, c := range map[string]struct {
 		prefix  string

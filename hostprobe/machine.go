@@ -48,9 +48,13 @@ type machine struct {
 	watcher nics.Watcher
 }
 
+var _ transport.Gauge = (*machine)(nil)
+
 func (*machine) Name() string { return viaUDP }
 
 func (m *machine) NICs() ([]models.NIC, error) { return m.lister.List() }
+
+func (*machine) MTU(nic string) uint16 { return nics.MTU(nic) }
 
 func (*machine) Open(nic string, local netip.AddrPort) (transport.Endpoint, error) {
 	return udp.Open(nic, local)

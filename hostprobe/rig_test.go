@@ -29,6 +29,9 @@ type medium struct {
 	rdma         map[string]error
 	open, opened int
 	health       models.Health
+	// mtus holds those that are not 1500, and gauged counts the looks at any.
+	mtus   map[string]uint16
+	gauged int
 	// deepest is the most that a queue has held.
 	deepest int
 	trouble
@@ -61,8 +64,22 @@ type fakeEndpoint struct {
 	door
 }
 
-func (fakeHost) Name() string                  { return "fake" }
-func (h fakeHost) NICs() ([]models.NIC, error) { return h.nics, nil }
+func (fakeHost) Name() string { return "fake" }
+
+func (h fakeHost) NICs() ([]models.NIC, error) {
+	nics := slices.Clone(h.nics)
+	for i := range nics {
+		nics[i].MTU = h.MTU(nics[i].Name)
+	}
+	return nics, nil
+}
+
+func (h fakeHost) MTU(nic string) uint16 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.gauged++
+	return cmp.Or(h.mtus[nic], 1500)
+}
 
 func (h fakeHost) Examine(nics []models.NIC) models.Health {
 	h.mu.Lock()

@@ -119,12 +119,22 @@ func ethernet() ([]models.NIC, error) {
 	var nics []models.NIC
 	for _, ifc := range interfaces {
 		if len(ifc.HardwareAddr) == len(models.MAC{}) {
-			mtu := uint16(min(max(ifc.MTU, 0), math.MaxUint16))
-			nics = append(nics, models.NIC{Name: ifc.Name, MAC: models.MAC(ifc.HardwareAddr), Addresses: addresses[ifc.Index], MTU: mtu})
+			nics = append(nics, models.NIC{Name: ifc.Name, MAC: models.MAC(ifc.HardwareAddr), Addresses: addresses[ifc.Index], MTU: clampMTU(ifc.MTU)})
 		}
 	}
 	return nics, nil
 }
+
+// MTU returns that of an interface, or zero if there is none.
+func MTU(nic string) uint16 {
+	link, err := netlink.LinkByName(nic)
+	if err != nil {
+		return 0
+	}
+	return clampMTU(link.Attrs().MTU)
+}
+
+func clampMTU(mtu int) uint16 { return uint16(min(max(mtu, 0), math.MaxUint16)) }
 
 // routable returns the addresses by interface index. Package net would fetch all of them
 // again for each interface, and a host of containers has hundreds.

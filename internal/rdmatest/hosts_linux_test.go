@@ -1,10 +1,12 @@
 package rdmatest
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-sdn/weft/internal/lab"
 	"github.com/weft-sdn/weft/models"
@@ -68,11 +70,34 @@ func (r *rig) awaitAilment(t *testing.T, g *guest, kind models.IncidentKind, nic
 
 func (r *rig) smallMTU(t *testing.T) {
 	g := r.guests[0]
-	nic := g.NICs[1]
+	nic, began := g.NICs[1], time.Now()
 	run(t, g.Machine, 0, fmt.Sprintf("ip link set %s mtu 1000", nic.Name))
 	incident := r.awaitAilment(t, g, models.KindNICMTU, nic.Name)
 	run(t, g.Machine, 0, fmt.Sprintf("ip link set %s mtu %d", nic.Name, nic.MTU))
 	r.awaitClosed(t, incident)
+	r.awaitSteady(t)
+	r.wantNoOtherBlame(t, began, incident)
+}
+
+func (r *rig) devicesLost(t *testing.T) {
+	g := r.guests[0]
+	var names []string
+	for i, nic := range g.NICs {
+		names = append(names, nic.Name)
+		run(t, g.Machine, 0, fmt.Sprint("rdma link del rxe", i))
+	}
+	list := strings.Join(names, ", ")
+	r.await(t, "the fallback is a problem", func(ctx context.Context) (bool, error) {
+		status, err := r.API.Status(ctx)
+		return strings.Contains(strings.Join(status.GetProblems(), "\n"), list+": it has lost its RDMA device"), err
+	})
+	run(t, g.Machine, 0, "grep -q 'falling back to UDP.*lost its RDMA device' /tmp/agent.log")
+	for _, check := range []string{"weft-agent doctor", mesh} {
+		run(t, g.Machine, hostFault, check+" --transport verbs --interfaces "+strings.Join(names, ","))
+	}
+	for i, name := range names {
+		run(t, g.Machine, 0, fmt.Sprintf("rdma link add rxe%d type rxe netdev %s", i, name))
+	}
 	r.awaitSteady(t)
 }
 

@@ -36,6 +36,7 @@ func TestFabric(t *testing.T) {
 		{"one command starts it again", r.startProbing},
 		{"a NIC with a new address probes again", r.readdressed},
 		{"a small MTU is the host's fault", r.smallMTU},
+		{"the loss of every RDMA device is loud", r.devicesLost},
 		{"a flapping NIC is the host's fault, and probes again", r.flapping},
 		{"agents that end leave no queue pair", r.agentsEnd},
 	} {
@@ -107,14 +108,14 @@ func (r *rig) awaitClosed(t *testing.T, incident *weftv1.Incident) {
 }
 
 // wantNoOtherBlame lets hosts be slow, as on a busy machine they are. An unresolved incident blames nothing.
-func (r *rig) wantNoOtherBlame(t *testing.T, faulty models.Link) {
+func (r *rig) wantNoOtherBlame(t *testing.T, since time.Time, faulty *weftv1.Incident) {
 	t.Helper()
 	all, err := r.API.Incidents(t.Context(), &weftv1.ListIncidentsRequest{IncludeClosed: true})
 	must(t, err)
 	for _, incident := range all {
 		excused := []models.IncidentKind{models.KindSlowHost, models.KindStalledAgent, models.KindUnresolved}
-		if !slices.Contains(excused, models.IncidentKind(incident.GetKind())) && testbed.LinkOf(incident) != faulty {
-			t.Errorf("the fault is on %s, but there is this too: %v", faulty, incident)
+		if !slices.Contains(excused, models.IncidentKind(incident.GetKind())) && incident.GetOpened().AsTime().After(since) && incident.GetPlace() != faulty.GetPlace() {
+			t.Errorf("the fault is at %s, but there is this too: %v", faulty.GetPlace(), incident)
 		}
 	}
 }
@@ -136,7 +137,7 @@ func (r *rig) lossyLink(t *testing.T) {
 	must(t, r.Clear())
 	r.awaitClosed(t, incident)
 	r.awaitSteady(t)
-	r.wantNoOtherBlame(t, link)
+	r.wantNoOtherBlame(t, time.Time{}, incident)
 }
 
 func (r *rig) decoded(t *testing.T) {

@@ -60,6 +60,12 @@ type Transport interface {
 	Examine(nics []models.NIC) models.Health
 }
 
+// A Gauge is a Transport whose NICs' MTUs can change under their endpoints.
+type Gauge interface {
+	// MTU is that which NICs would give now, or zero if unknown. It is much cheaper.
+	MTU(nic string) uint16
+}
+
 // An Endpoint sends and receives on one address of one NIC. One goroutine uses
 // it at a time.
 type Endpoint interface {

@@ -131,6 +131,19 @@ func (l *Ledger) find(seq uint64, now time.Time) *entry {
 	return &l.pending[seq-l.first]
 }
 
+// Overdue reports whether Settle would call a probe lost for not arriving.
+func (l *Ledger) Overdue(deadline time.Time) bool {
+	for _, e := range l.pending {
+		if e.known.After(deadline) {
+			break
+		}
+		if e.fate == awaited {
+			return true
+		}
+	}
+	return false
+}
+
 // Settle gives a verdict on every probe that was known to be sent by the
 // deadline. The caller has read its queue to the end, a time-out or more after
 // the deadline. Arrivals wait as long as losses do, or a tally would be rosier

@@ -21,6 +21,8 @@ type endpoint struct {
 	address netip.Addr
 	roce    bool
 	traits  transport.Traits
+	// mtu is the NIC's, as its peers were told.
+	mtu uint16
 	// lanes counts those that it receives.
 	lanes int
 	// voidUntil ends the time in which probes that are heard of may be ones that the
@@ -50,7 +52,7 @@ func (r Ready) RoCE(host models.Host) (nics []string) {
 
 // Open starts to listen on every address of the host's NICs.
 func Open(config Config) (*Prober, error) {
-	p := &Prober{config: config, lanes: map[models.LaneID]*lane{}, early: map[models.LaneID]earlyLane{}, lastSend: time.Now()}
+	p := &Prober{config: config, lanes: map[models.LaneID]*lane{}, early: map[models.LaneID]earlyLane{}, gauged: map[string]time.Time{}, lastSend: time.Now()}
 	if err := p.open(); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -67,7 +69,7 @@ func (p *Prober) open() error {
 			if err != nil {
 				return fmt.Errorf("listening for probes on %s at %s: %w", nic.Name, local, err)
 			}
-			p.endpoints = append(p.endpoints, &endpoint{Endpoint: udp, nic: nic.Name, address: local.Addr(), traits: udp.Traits()})
+			p.endpoints = append(p.endpoints, &endpoint{Endpoint: udp, nic: nic.Name, mtu: nic.MTU, address: local.Addr(), traits: udp.Traits()})
 		}
 		queues, err := openRoCE(p.config.Transport, nic)
 		p.endpoints, hasRDMA = append(p.endpoints, queues...), hasRDMA || !errors.Is(err, transport.ErrNoRDMA)
@@ -108,7 +110,7 @@ func openRoCE(t transport.Transport, nic models.NIC) (opened []*endpoint, _ erro
 			_ = closeAll(opened)
 			return nil, err
 		}
-		opened = append(opened, &endpoint{Endpoint: queue, nic: nic.Name, address: address.Addr(), roce: true, traits: queue.Traits()})
+		opened = append(opened, &endpoint{Endpoint: queue, nic: nic.Name, mtu: nic.MTU, address: address.Addr(), roce: true, traits: queue.Traits()})
 	}
 	return opened, nil
 }

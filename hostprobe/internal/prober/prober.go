@@ -71,6 +71,9 @@ type Prober struct {
 	// sequence number that has not been thrown away.
 	early map[models.LaneID]earlyLane
 
+	// gauged holds, by NIC, when its MTU was last read.
+	gauged map[string]time.Time
+
 	report     models.Report
 	lastTick   time.Time
 	lastSend   time.Time
@@ -98,6 +101,9 @@ func (p *Prober) Hear(notices []Notice, now time.Time) {
 func (p *Prober) Tick() (*models.Report, []Notice, error) {
 	now := time.Now()
 	if err := p.receive(now); err != nil {
+		return nil, nil, err
+	}
+	if err := p.checkMTUs(now); err != nil {
 		return nil, nil, err
 	}
 	p.settle(now)
