@@ -108,7 +108,7 @@ func (c *Core) act(i *incident, drained bool, action string) {
 	case drained:
 		i.spare(c.now)
 	case !i.outage() || slices.ContainsFunc(i.trials[0].Links, c.graph.IsDown):
-		i.expose(c.now)
+		c.exposeIfSeen(i, c.now)
 	}
 	i.Drained, i.Action, c.rollout.repin = drained, action, true
 	c.note(i, models.NewsIncidentUpdate, action)

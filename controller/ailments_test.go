@@ -203,3 +203,32 @@ func TestOneOrderStopsAllProbingUntilAnotherStartsIt(t *testing.T) {
 	s.do(models.Order{Verb: models.VerbStartProbing})
 	s.untilBack(link)
 }
+
+func TestNoFaultIsBlamedForTheTimeInWhichNothingCouldSeeIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*site, *sim.Link)
+		want  models.Blame
+	}{
+		"silent loss": {func(s *site, nic *sim.Link) { s.lose(nic.From.Name, s.Leaves[0].Name, 0.1) }, models.BlameNotCovered},
+		"a dead port": {func(s *site, nic *sim.Link) { s.Plug(nic, false) }, models.BlameHost},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, models.Policy{})
+			host := s.Hosts[0].Name
+			blameOver := func(wait func()) models.Blame {
+				s.pass(time.Second)
+				began := s.Clock()
+				wait()
+				s.pass(5 * time.Second)
+				return s.Core.Why([]string{host}, models.Span{From: began, To: s.Clock()}).Blame
+			}
+			c.spoil(s, s.link(host, s.Leaves[0].Name))
+			s.until("it has an incident", func() bool { return len(s.open()) == 1 })
+			s.want(blameOver(func() {}) == models.BlameHost, "it is blamed before the stop")
+			s.do(models.Order{Verb: models.VerbStopProbing})
+			s.want(blameOver(s.restart) == c.want && len(s.open()) == 1, "during the stop the answer is "+string(c.want))
+			s.do(models.Order{Verb: models.VerbStartProbing})
+			s.want(blameOver(func() {}) == models.BlameHost, "it is blamed after the start")
+		})
+	}
+}

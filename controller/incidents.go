@@ -146,7 +146,7 @@ func (c *Core) open(record models.Incident, was *incident, text string) *inciden
 		record.Testimony.Hosts += c.jobsSaid(record.Began)
 	}
 	if *i = (incident{Incident: record, vetoes: i.vetoes}); !drained {
-		i.expose(began)
+		c.exposeIfSeen(i, began)
 	}
 	c.track(i)
 	c.note(i, news, text)
