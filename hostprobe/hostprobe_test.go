@@ -13,6 +13,26 @@ import (
 	"github.com/weft-sdn/weft/models"
 )
 
+// undergo probes for 3 s with a trouble and 3 s without.
+func undergo(t *testing.T, lane models.Lane, first trouble) totals {
+	t.Helper()
+	r := newRig(t)
+	r.medium.rdma = map[string]error{"1": nil, "2": nil, "3": nil}
+	r.agent(t.Context(), "one", slog.New(slog.DiscardHandler), 1, 2)
+	r.agent(t.Context(), "two", slog.New(slog.DiscardHandler), 3)
+	time.Sleep(time.Second)
+	// The receiver hears of the lane late, which must not look like loss.
+	for _, host := range []string{"one", lane.To.Node} {
+		r.hub.Send(models.ProbePlan{Host: host, Set: []models.Lane{lane}})
+		time.Sleep(250 * time.Millisecond)
+	}
+	for _, trouble := range []trouble{first, {delay: first.delay % (10 * time.Millisecond)}} {
+		r.medium.set(func() { r.medium.trouble = trouble })
+		time.Sleep(3 * time.Second)
+	}
+	return r.totals()
+}
+
 func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 	near := func(got, want int) bool { return got >= want-3 && got <= want+3 }
 	for name, c := range map[string]struct {
@@ -46,21 +66,7 @@ func TestWhatIsReportedWithinAHostAndBetweenHosts(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(name, " to ", receiver, " RoCE ", lane.RoCE), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					r := newRig(t)
-					r.medium.rdma = map[string]error{"1": nil, "2": nil, "3": nil}
-					r.agent(t.Context(), "one", slog.New(slog.DiscardHandler), 1, 2)
-					r.agent(t.Context(), "two", slog.New(slog.DiscardHandler), 3)
-					time.Sleep(time.Second)
-					// The receiver hears of the lane late, which must not look like loss.
-					for _, host := range []string{"one", receiver} {
-						r.hub.Send(models.ProbePlan{Host: host, Set: []models.Lane{lane}})
-						time.Sleep(250 * time.Millisecond)
-					}
-					for _, trouble := range []trouble{c.trouble, {delay: c.trouble.delay % (10 * time.Millisecond)}} {
-						r.medium.set(func() { r.medium.trouble = trouble })
-						time.Sleep(3 * time.Second)
-					}
-					if got := r.totals(); !c.holds(got, receiver == "one") {
+					if got := undergo(t, lane, c.trouble); !c.holds(got, receiver == "one") {
 						t.Errorf("reported %+v", got)
 					}
 				})
