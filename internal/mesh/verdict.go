@@ -11,6 +11,10 @@ import (
 // minProbes is how many must have left a NIC, and been meant for it, to call it healthy.
 const minProbes = 100
 
+// maxVoided is how many probes may have been voided for each that was judged. One overflow
+// voids a second, which can be most of a short check.
+const maxVoided = 4
+
 // A Kind says where the trouble is.
 type Kind string
 
@@ -154,7 +158,7 @@ func (j judge) loss() Verdict {
 
 // quiet judges a host none of whose NICs has lost too much.
 func (j judge) quiet(all []side) Verdict {
-	unheard := slices.DeleteFunc(all, func(s side) bool { return s.probes() >= max(minProbes, s.voided()) })
+	unheard := slices.DeleteFunc(all, func(s side) bool { return s.probes() >= max(minProbes, s.voided()/maxVoided) })
 	slices.SortStableFunc(unheard, func(a, b side) int { return cmp.Compare(b.voided(), a.voided()) })
 	switch {
 	case len(unheard) > 0 && unheard[0].voided() > 0:
