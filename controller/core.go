@@ -45,6 +45,7 @@ type Config struct {
 	// drain may take a leaf.
 	Floor  models.Share
 	Policy models.Policy
+	Trace  models.TraceSettings
 }
 
 // A Switch is one that the controller manages.
@@ -52,6 +53,9 @@ type Switch struct {
 	Name string
 	// Prefixes are routed to the switch, besides the subnets of its NICs.
 	Prefixes []netip.Prefix
+	ACL      []models.ACLRule
+	// MTUs limit the packets that may leave by some ports, by the ports' names.
+	MTUs map[string]uint16
 }
 
 // Effects are what a step asks of the world.

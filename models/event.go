@@ -10,6 +10,7 @@ func (Session) isEvent()       {}
 func (Written) isEvent()       {}
 func (Copy) isEvent()          {}
 func (CopiesDropped) isEvent() {}
+func (Traced) isEvent()        {}
 func (Registration) isEvent()  {}
 func (Departure) isEvent()     {}
 func (Report) isEvent()        {}

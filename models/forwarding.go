@@ -17,6 +17,16 @@ type Forwarding struct {
 	// FlowPins yield to weights; ProbePins overrule them.
 	FlowPins  []Pin
 	ProbePins []Pin
+	// Trunks are the ports that lead to other switches.
+	Trunks []PortNumber
+	ACL    []ACLRule
+	MTUs   []PortMTU
+}
+
+// A PortMTU is the largest IP packet, in bytes, that may leave by a port.
+type PortMTU struct {
+	Port PortNumber
+	MTU  uint16
 }
 
 // A HostRoute delivers one address to the NIC on a port.

@@ -104,6 +104,9 @@ const (
 	NotDropped DropReason = iota
 	DropNoRoute
 	DropTTLExpired
+	DropDenied
+	DropPoliced
+	DropTooBig
 )
 
 // A Rule is the table that had the last word on a packet's egress port.
@@ -123,12 +126,18 @@ const (
 type Copy struct {
 	Switch string
 	Stage  Stage
-	// Out is valid at StageEgress.
+	// Out is the port that was chosen, if the Rule is not RuleNone.
 	In, Out PortNumber
 	Drop    DropReason
 	Rule    Rule
-	// Task is 0 for probes.
-	Task uint16
+	// ACLRule counts from 1 in the switch's ACL, for a packet that was denied or policed.
+	ACLRule uint16
+	// Task holds the slots of the traces that asked for the copy, as TraceSlots does, and
+	// Clashed those whose colour the packet had already. A probe has neither.
+	Task    uint16
+	Clashed TraceSlots
+	// Packet is the same in all copies of one traced packet.
+	Packet uint32
 	// QueueDepth is the number of packets that waited ahead of this one.
 	QueueDepth uint32
 	// Time is on the switch's own clock, and compares with no other.
@@ -142,6 +151,10 @@ type Copy struct {
 	// Payload is what the copy kept of the bytes after a UDP header, or of the
 	// message in a RoCE datagram.
 	Payload []byte
+	// Frame is all that it kept. The first Headers bytes of that are none of a tenant's data.
+	Frame   []byte
+	Headers int
+	DSCP    uint8
 }
 
 // CopiesDropped counts the copies from a switch that were thrown away since the

@@ -45,6 +45,9 @@ type Source struct {
 	Reload func(ctx context.Context, actor string) (changes []string, err error)
 	// Backup writes the whole store, as of one moment.
 	Backup func(ctx context.Context, actor string, to io.Writer) error
+	// Trace runs a trace until it is over, ctx ends or tell fails. Closing stop ends it early,
+	// with a verdict. The last news is final. A trace that never began is a *models.Refusal.
+	Trace func(ctx context.Context, request models.TraceRequest, stop <-chan struct{}, tell func(models.TraceNews) error) error
 	// Leader is this controller's name and Term its term, where etcd has elected it.
 	Leader string
 	Term   uint64

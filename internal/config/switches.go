@@ -30,6 +30,9 @@ type Switch struct {
 	CPUPort         models.PortNumber
 	ReplacePipeline bool
 	Prefixes        []netip.Prefix
+	// ACL holds the rules that apply at this switch, in order.
+	ACL  []models.ACLRule
+	MTUs map[string]uint16
 
 	Plaintext     bool
 	CA, Cert, Key File

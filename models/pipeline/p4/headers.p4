@@ -20,6 +20,16 @@ const bit<8> IP_ICMPV6 = 58;
 
 const bit<16> UDP_ROCE         = 4791;  // InfiniBand Architecture, annex A17
 const bit<8>  BTH_UD_SEND_ONLY = 0x64;
+const bit<32> PROBE_MAGIC      = 0x57454654;  // "WEFT"
+
+const bit<16> UDP_VXLAN       = 4789;  // RFC 7348
+const bit<16> UDP_VXLAN_LINUX = 8472;  // Linux's default, which is older
+
+const bit<32> ETHERNET_BYTES = 14;
+
+const bit<2> METER_GREEN = 0;
+
+const bit<32> TRACE_TASKS = 4;
 
 const bit<16> ARP_REQUEST = 1;  // RFC 826
 const bit<16> ARP_REPLY   = 2;
@@ -35,6 +45,9 @@ const bit<8> STAGE_EGRESS  = 2;
 const bit<8> FORWARDED        = 0;
 const bit<8> DROP_NO_ROUTE    = 1;
 const bit<8> DROP_TTL_EXPIRED = 2;
+const bit<8> DROP_DENIED      = 3;
+const bit<8> DROP_POLICED     = 4;
+const bit<8> DROP_TOO_BIG     = 5;
 
 // Which table had the last word on the egress port.
 const bit<16> RULE_NONE      = 0;
@@ -49,7 +62,7 @@ const bit<8>  COPY_FIELDS  = 1;
 
 // A copy keeps this much of the frame: enough for a tunnel's inner headers.
 const bit<32> COPY_FRAME_BYTES  = 192;
-const bit<32> COPY_HEADER_BYTES = 24;
+const bit<32> COPY_HEADER_BYTES = 30;
 
 @controller_header("packet_in")
 header copy_h {
@@ -58,7 +71,10 @@ header copy_h {
     bit<16> ingress_port;
     bit<16> egress_port;
     bit<16> rule;
-    bit<16> task;
+    bit<16> acl_rule;     // the one that denied or policed it
+    bit<8>  task;         // a bit for each trace task that asked; none for a probe
+    bit<8>  clashed;      // and for each whose colour the packet had already
+    bit<32> packet;       // the first switch and the serial number of a traced one
     bit<32> queue_depth;  // packets ahead of this one when it was queued
     bit<48> timestamp;    // arrival, in microseconds on the switch's own clock
     bit<32> length;       // of the whole frame
@@ -117,12 +133,28 @@ header ports_h {
     bit<16> dst;
 }
 
-// What follows the ports in RoCEv2, as far as the first field of its base
-// transport header.
-struct roce_t {
-    bit<16> udp_length;
-    bit<16> udp_checksum;
+header udp_rest_h {
+    bit<16> length;
+    bit<16> checksum;
+}
+
+// RoCEv2's base transport header, and the one that follows it in a datagram.
+header bth_h {
     bit<8>  opcode;
+    bit<32> flags_and_partition;
+    bit<24> queue_pair;
+    bit<32> sequence;
+}
+
+header deth_h {
+    bit<32> key;
+    bit<32> source;
+}
+
+header vxlan_h {
+    bit<32> flags;
+    bit<24> vni;
+    bit<8>  reserved;
 }
 
 header nd_h {
@@ -146,6 +178,14 @@ struct weft_headers_t {
     ipv4_h      ipv4;
     ipv6_h      ipv6;
     ports_h     ports;
+    udp_rest_h  udp_rest;
+    bth_h       bth;
+    deth_h      deth;
+    vxlan_h     vxlan;
+    ethernet_h  inner_ethernet;
+    ipv4_h      inner_ipv4;
+    ipv6_h      inner_ipv6;
+    ports_h     inner_ports;
     nd_h        nd;
     nd_option_h nd_option;
 }
@@ -161,9 +201,24 @@ struct weft_metadata_t {
     bit<6>   dscp;
     bit<8>   ttl;
 
-    // The opcode is zero in a packet that is too short to have one.
-    bool   roce;
-    bit<8> opcode;
+    // A packet to RoCE's or VXLAN's port need not be long enough to be either, so
+    // a parser error past its ports does not count. What it lacks stays zero.
+    bool    past_ports;
+    bool    roce;
+    bit<8>  opcode;
+    bit<32> magic;
+    // The top bit of these two says that the packet has one.
+    bit<25> queue_pair;
+    bit<25> vni;
+
+    bit<128> inner_src;
+    bit<128> inner_dst;
+    bit<8>   inner_protocol;
+    bit<16>  inner_src_port;
+    bit<16>  inner_dst_port;
+
+    bit<16> probe_port;
+    bool    probe;
 
     mac_t         gateway_mac;
     mac_t         next_mac;
@@ -179,6 +234,13 @@ struct weft_metadata_t {
     bit<16> detour_hash;
     bit<16> share_hash;
 
+    // The DSCP bits of the colour, and what trace.p4 makes of a packet.
+    bit<6> mirror_mask;
+    bit<6> period_mask;
+    bit<1> period;
+    bit<4> counted;
+    bool   injected;
+
     bool watched;
 
     // A clone keeps only these.
@@ -187,10 +249,28 @@ struct weft_metadata_t {
     @field_list(COPY_FIELDS) port_t  ingress_port;
     @field_list(COPY_FIELDS) port_t  egress_port;
     @field_list(COPY_FIELDS) bit<16> rule;
-    @field_list(COPY_FIELDS) bit<16> task;
+    @field_list(COPY_FIELDS) bit<16> acl_rule;
+    @field_list(COPY_FIELDS) bit<4>  copied;
+    @field_list(COPY_FIELDS) bit<4>  clashed;
+    @field_list(COPY_FIELDS) bit<32> packet;
     @field_list(COPY_FIELDS) bit<32> queue_depth;
     @field_list(COPY_FIELDS) bit<48> timestamp;
     @field_list(COPY_FIELDS) bit<32> length;
 }
+
+// What an ACL rule or a trace task can match.
+#define WEFT_FILTER_KEY                                    \
+    meta.src:            ternary @name("src");             \
+    meta.dst:            ternary @name("dst");             \
+    meta.protocol:       ternary @name("protocol");        \
+    meta.src_port:       ternary @name("src_port");        \
+    meta.dst_port:       ternary @name("dst_port");        \
+    meta.queue_pair:     ternary @name("queue_pair");      \
+    meta.vni:            ternary @name("vni");             \
+    meta.inner_src:      ternary @name("inner_src");       \
+    meta.inner_dst:      ternary @name("inner_dst");       \
+    meta.inner_protocol: ternary @name("inner_protocol");  \
+    meta.inner_src_port: ternary @name("inner_src_port");  \
+    meta.inner_dst_port: ternary @name("inner_dst_port");
 
 #endif

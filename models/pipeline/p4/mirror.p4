@@ -6,17 +6,23 @@
 #define WEFT_MIRROR_P4
 
 #include "headers.p4"
+#include "trace.p4"
 
-const bit<2> METER_GREEN = 0;
+// The probes have the first meter, and each trace task one of the rest.
+#define WEFT_ASK(TASK)                                          \
+    if (meta.copied[TASK:TASK] == 1) {                          \
+        copies.execute_meter(1 + TASK, colour);                 \
+        meta.watched = meta.watched || colour == METER_GREEN;   \
+    }
 
 control WeftWatch(inout weft_metadata_t meta, in standard_metadata_t std) {
-    @name(".weft_copies") meter(256, MeterType.packets) copies;
+    bit<2> colour = 0;
 
-    @name(".weft_watch") action watch(bit<8> task) {
-        bit<2> colour;
-        copies.execute_meter((bit<32>) task, colour);
+    @name(".weft_copies") meter(1 + TRACE_TASKS, MeterType.packets) copies;
+
+    @name(".weft_watch") action watch() {
+        copies.execute_meter(0, colour);
         meta.watched = colour == METER_GREEN;
-        meta.task = (bit<16>) task;
     }
 
     @name(".weft_mirror") table mirror {
@@ -34,7 +40,18 @@ control WeftWatch(inout weft_metadata_t meta, in standard_metadata_t std) {
     }
 
     apply {
-        mirror.apply();
+        // A packet clashes or dies only once, so the pace of its first switch
+        // bounds those copies. The meter is for loops, and for many first switches.
+        if (meta.clashed != 0 || (meta.copied != 0 && meta.drop_reason != FORWARDED)) {
+            meta.watched = true;
+        } else if (meta.counted != 0) {
+            WEFT_ASK(0)
+            WEFT_ASK(1)
+            WEFT_ASK(2)
+            WEFT_ASK(3)
+        } else {
+            mirror.apply();
+        }
         if (!meta.watched) {
             return;
         }
@@ -43,6 +60,7 @@ control WeftWatch(inout weft_metadata_t meta, in standard_metadata_t std) {
         meta.length = std.packet_length;
         if (meta.drop_reason != FORWARDED) {
             meta.stage = STAGE_INGRESS;
+            meta.egress_port = meta.port;
             clone_preserving_field_list(CloneType.I2E, COPY_SESSION, COPY_FIELDS);
         }
     }
@@ -54,16 +72,22 @@ control WeftEgress(inout weft_headers_t hdr, inout weft_metadata_t meta,
         if (meta.stage != 0 && std.instance_type != 0) {
             hdr.copy = {
                 meta.stage, meta.drop_reason, (bit<16>) meta.ingress_port,
-                (bit<16>) meta.egress_port, meta.rule, meta.task,
+                (bit<16>) meta.egress_port, meta.rule, meta.acl_rule,
+                (bit<8>) meta.copied, (bit<8>) meta.clashed, meta.packet,
                 meta.queue_depth, meta.timestamp, meta.length
             };
             // BMv2 refuses a clone session that truncates.
             truncate(COPY_HEADER_BYTES + COPY_FRAME_BYTES);
-        } else if (meta.watched) {
+            return;
+        }
+        if (meta.watched) {
             meta.stage = STAGE_EGRESS;
             meta.egress_port = std.egress_port;
             meta.queue_depth = (bit<32>) std.enq_qdepth;
             clone_preserving_field_list(CloneType.E2E, COPY_SESSION, COPY_FIELDS);
+        }
+        if (meta.counted != 0) {
+            WeftDepart.apply(meta, std);
         }
     }
 }

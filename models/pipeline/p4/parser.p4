@@ -5,6 +5,7 @@
 #include "headers.p4"
 
 const bit<96> IPV4_MAPPED = 0xffff;  // RFC 4291, section 2.5.5.2
+const bit<25> PRESENT = 1 << 24;
 
 parser WeftParser(packet_in packet, out weft_headers_t hdr,
                   inout weft_metadata_t meta, inout standard_metadata_t std) {
@@ -59,14 +60,74 @@ parser WeftParser(packet_in packet, out weft_headers_t hdr,
         meta.src_port = hdr.ports.src;
         meta.dst_port = hdr.ports.dst;
         transition select(meta.protocol, hdr.ports.dst) {
-            (IP_UDP, UDP_ROCE): roce;
-            default:            accept;
+            (IP_UDP, UDP_ROCE):        roce;
+            (IP_UDP, UDP_VXLAN):       vxlan;
+            (IP_UDP, UDP_VXLAN_LINUX): vxlan;
+            default:                   accept;
         }
     }
 
     state roce {
+        meta.past_ports = true;
         meta.roce = true;
-        meta.opcode = packet.lookahead<roce_t>().opcode;
+        packet.extract(hdr.udp_rest);
+        packet.extract(hdr.bth);
+        meta.opcode = hdr.bth.opcode;
+        meta.queue_pair = PRESENT | (bit<25>) hdr.bth.queue_pair;
+        transition select(hdr.bth.opcode) {
+            BTH_UD_SEND_ONLY: datagram;
+            default:          accept;
+        }
+    }
+
+    state datagram {
+        packet.extract(hdr.deth);
+        meta.magic = packet.lookahead<bit<32>>();
+        transition accept;
+    }
+
+    state vxlan {
+        meta.past_ports = true;
+        packet.extract(hdr.udp_rest);
+        packet.extract(hdr.vxlan);
+        meta.vni = PRESENT | (bit<25>) hdr.vxlan.vni;
+        packet.extract(hdr.inner_ethernet);
+        transition select(hdr.inner_ethernet.ether_type) {
+            ETHER_IPV4: inner_ipv4;
+            ETHER_IPV6: inner_ipv6;
+            default:    accept;
+        }
+    }
+
+    state inner_ipv4 {
+        packet.extract(hdr.inner_ipv4);
+        meta.inner_src      = IPV4_MAPPED ++ hdr.inner_ipv4.src;
+        meta.inner_dst      = IPV4_MAPPED ++ hdr.inner_ipv4.dst;
+        meta.inner_protocol = hdr.inner_ipv4.protocol;
+        transition select(hdr.inner_ipv4.ihl, hdr.inner_ipv4.more_fragments,
+                          hdr.inner_ipv4.fragment_offset, hdr.inner_ipv4.protocol) {
+            (5, 0, 0, IP_TCP): inner_ports;
+            (5, 0, 0, IP_UDP): inner_ports;
+            default:           accept;
+        }
+    }
+
+    state inner_ipv6 {
+        packet.extract(hdr.inner_ipv6);
+        meta.inner_src      = hdr.inner_ipv6.src;
+        meta.inner_dst      = hdr.inner_ipv6.dst;
+        meta.inner_protocol = hdr.inner_ipv6.next_header;
+        transition select(hdr.inner_ipv6.next_header) {
+            IP_TCP:  inner_ports;
+            IP_UDP:  inner_ports;
+            default: accept;
+        }
+    }
+
+    state inner_ports {
+        packet.extract(hdr.inner_ports);
+        meta.inner_src_port = hdr.inner_ports.src;
+        meta.inner_dst_port = hdr.inner_ports.dst;
         transition accept;
     }
 

@@ -1,5 +1,5 @@
 // Weft's pipeline for the v1model architecture: IPv4 and IPv6 routing with
-// weighted multipath, pins, and metered mirroring of coloured packets.
+// weighted multipath, pins, an ACL, and metered mirroring of coloured packets.
 #include <core.p4>
 #include <v1model.p4>
 
@@ -7,13 +7,19 @@
 #include "headers.p4"
 #include "mirror.p4"
 #include "parser.p4"
+#include "policy.p4"
 #include "routing.p4"
+#include "trace.p4"
 
 control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
                     inout standard_metadata_t std) {
-    @name(".weft_configure") action configure(mac_t gateway_mac, bit<32> salt) {
+    @name(".weft_configure") action configure(mac_t gateway_mac, bit<32> salt, bit<16> probe_port,
+                                              bit<6> mirror_mask, bit<6> period_mask) {
         meta.gateway_mac = gateway_mac;
         meta.salt = salt;
+        meta.probe_port = probe_port;
+        meta.mirror_mask = mirror_mask;
+        meta.period_mask = period_mask;
     }
 
     // One entry. Until it is written the switch forwards nothing.
@@ -29,8 +35,7 @@ control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
             mark_to_drop(std);
             return;
         }
-        // A packet to RoCE's port need not be long enough to be RoCE.
-        if ((std.parser_error != error.NoError && !meta.roce) || std.checksum_error == 1) {
+        if ((std.parser_error != error.NoError && !meta.past_ports) || std.checksum_error == 1) {
             mark_to_drop(std);
             return;
         }
@@ -44,20 +49,21 @@ control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
             return;
         }
 
+        meta.probe = meta.magic == PROBE_MAGIC || (meta.protocol == IP_UDP && meta.dst_port == meta.probe_port);
+        WeftColour.apply(hdr, meta, std);
         WeftRouting.apply(hdr, meta);
-        if (meta.rule == RULE_NONE) {
-            meta.drop_reason = DROP_NO_ROUTE;
-        } else if (meta.ttl <= 1) {
-            meta.drop_reason = DROP_TTL_EXPIRED;
-        }
+        WeftPolicy.apply(meta, std);
         WeftWatch.apply(meta, std);
+        hdr.ethernet.src = meta.gateway_mac;
+        if (meta.counted != 0) {
+            WeftTally.apply(hdr, meta, std);
+        }
         if (meta.drop_reason != FORWARDED) {
             mark_to_drop(std);
             return;
         }
 
         std.egress_spec = meta.port;
-        hdr.ethernet.src = meta.gateway_mac;
         hdr.ethernet.dst = meta.next_mac;
         if (hdr.ipv4.isValid()) {
             hdr.ipv4.ttl = meta.ttl - 1;

@@ -25,6 +25,7 @@ type Source struct {
 	Past     []models.News
 	Reload   func(context.Context, string) ([]string, error)
 	Backup   func(context.Context, string, io.Writer) error
+	Trace    func(context.Context, models.TraceRequest, <-chan struct{}, func(models.TraceNews) error) error
 	Leader   string
 	Term     uint64
 }
