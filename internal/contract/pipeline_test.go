@@ -41,7 +41,7 @@ func TestPipeline(t *testing.T) {
 		"applies pins in their order":                       pins,
 		"keeps a job's RoCE off a probe's pin":              pinsOfRoCE,
 		"copies coloured packets":                           copies,
-		"meters each task's copies":                         meters,
+		"meters the copies of probes":                       meters,
 		"multiplies copies after a careless push":           hiddenReplicas,
 	})
 }
@@ -51,7 +51,7 @@ func (r *rig) program() {
 	r.Helper()
 	r.takeOver()
 	r.insert(
-		"settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=12345",
+		"settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=12345 probe_port=9602 mirror_mask=1 period_mask=4",
 		"selector group=1 -> members 1*1 2*1 3*1 4*1",
 		"route_v4 dst=10.2.0.0/16 -> to_leaf destination=0x00010002 group=1",
 		"route_v4 dst=10.3.0.0/16 -> to_leaf destination=0x00020003 group=1",
@@ -311,13 +311,14 @@ func pinsOfRoCE(r *rig) {
 			// cut is how many bytes are missing from the end of a UDP datagram of 40.
 			cut, want int
 		}{
-			"a RoCE probe":                  {4791, udSendOnly, 0, pinned},
-			"UDP to another port":           {4792, rcSendOnly, 0, pinned},
-			"a connected queue pair's send": {4791, rcSendOnly, 0, routed},
-			"a datagram with an immediate":  {4791, udSendOnly + 1, 0, routed},
-			"an opcode and no more":         {4791, udSendOnly, 31, pinned},
-			"no opcode":                     {4791, udSendOnly, 32, routed},
-			"ports and no more":             {4791, udSendOnly, 36, routed},
+			"a RoCE probe":                   {4791, udSendOnly, 0, pinned},
+			"UDP to another port":            {4792, rcSendOnly, 0, pinned},
+			"a connected queue pair's send":  {4791, rcSendOnly, 0, routed},
+			"a datagram with an immediate":   {4791, udSendOnly + 1, 0, routed},
+			"a transport header and no more": {4791, udSendOnly, 20, pinned},
+			"most of a transport header":     {4791, udSendOnly, 21, routed},
+			"no opcode":                      {4791, udSendOnly, 32, routed},
+			"ports and no more":              {4791, udSendOnly, 36, routed},
 		} {
 			packet := packetTo(dst, 1000)
 			packet.Flow.Dst, packet.Payload[0] = netip.AddrPortFrom(packet.Flow.Dst.Addr(), c.port), c.opcode
@@ -365,10 +366,10 @@ func (r *rig) countCopies(atLeast int) (count int) {
 func copies(r *rig) {
 	r.program()
 	r.mustWrite(p4.Update_INSERT, session(0))
-	r.insert("mirror dscp=1&1 @1 -> watch task=3")
+	r.insert("mirror dscp=1&1 @1 -> watch")
 	r.cross(r.encode(packetTo("10.2.0.1", 1))) // uncoloured, so the first copy is not its
 
-	big, expiring := coloured(packetTo("fd00:2::1", 2)), coloured(packetTo("10.2.0.1", 2))
+	big, expiring := coloured(packetTo("fd00:2::1", 2)), coloured(packetTo("10.2.0.1", 1000))
 	big.Payload, expiring.HopLimit = make([]byte, 1000), 1
 	for _, c := range []struct {
 		packet            frame.Packet
@@ -389,9 +390,13 @@ func copies(r *rig) {
 		}
 		copied := receive(r.T, r.primary.packets)
 		got := r.fields(copied)
+		if c.drop == 2 { // the port that was chosen
+			seen.port = r.ports("10.2.0.1", 1)[0]
+		}
 		want := map[string]int{
 			"stage": c.stage, "drop_reason": c.drop, "ingress_port": hostPort, "egress_port": seen.port, "rule": c.rule,
-			"task": 3, "queue_depth": 0, "timestamp": max(1, got["timestamp"]), "length": len(sent),
+			"acl_rule": 0, "task": 0, "clashed": 0, "packet": 0,
+			"queue_depth": 0, "timestamp": max(1, got["timestamp"]), "length": len(sent),
 		}
 		if diff := cmp.Diff(want, got) + cmp.Diff(seen.frame[:min(len(sent), 192)], copied.GetPayload()); diff != "" {
 			r.Errorf("the copy of a packet to %s (-want +got):\n%s", c.packet.Flow.Dst, diff)
@@ -402,22 +407,25 @@ func copies(r *rig) {
 func meters(r *rig) {
 	r.program()
 	r.mustWrite(p4.Update_INSERT, session(0))
-	r.insert("mirror dscp=1&1 src_port=1&0xffff @1 -> watch task=1", "mirror dscp=1&1 src_port=2&0xffff @1 -> watch task=2")
-	r.mustWrite(p4.Update_MODIFY, r.meter(1, 1, 5))
+	r.insert("mirror dscp=1&1 @1 -> watch")
+	r.mustWrite(p4.Update_MODIFY, r.meter(0, 1, 5))
 	const packets = 40
-	send := func(sourcePort int) {
+	send := func() {
 		for range packets {
-			r.cross(r.encode(coloured(packetTo("10.2.0.1", sourcePort))))
+			r.cross(r.encode(coloured(packetTo("10.2.0.1", 1))))
 		}
 	}
 	began := time.Now()
-	send(1)
+	send()
 	if got, most := r.countCopies(5), 6+int(time.Since(began).Seconds()); got > most {
 		r.Errorf("a meter with a burst of 5 and a rate of 1 let %d copies through", got)
 	}
-	send(2)
+	reset := r.meter(0, 0, 0)
+	reset.GetMeterEntry().Config = nil
+	r.mustWrite(p4.Update_MODIFY, reset)
+	send()
 	if got := r.countCopies(packets); got != packets {
-		r.Errorf("a task with no meter got %d copies of %d packets", got, packets)
+		r.Errorf("a meter that was reset let through %d copies of %d packets", got, packets)
 	}
 }
 
@@ -425,7 +433,7 @@ func hiddenReplicas(r *rig) {
 	for _, want := range []int{1, 2} {
 		r.program()
 		r.mustWrite(p4.Update_INSERT, session(0))
-		r.insert("mirror dscp=1&1 @1 -> watch task=0")
+		r.insert("mirror dscp=1&1 @1 -> watch")
 		r.cross(r.encode(coloured(packetTo("10.2.0.1", 1))))
 		if got := r.countCopies(want); got != want {
 			r.Errorf("after push %d, one packet made %d copies", want, got)

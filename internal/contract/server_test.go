@@ -68,7 +68,7 @@ func pushWipes(r *rig) {
 
 func refusals(r *rig) {
 	r.takeOver()
-	r.insert("route_v4 dst=10.0.0.0/8 -> no_route", "settings is_ethernet=1 -> configure gateway_mac=1 salt=1")
+	r.insert("route_v4 dst=10.0.0.0/8 -> no_route", "settings is_ethernet=1 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4")
 	const insert, modify, remove = p4.Update_INSERT, p4.Update_MODIFY, p4.Update_DELETE
 	for _, c := range []struct {
 		what   string
@@ -83,9 +83,9 @@ func refusals(r *rig) {
 		{"a default route, with the field left out", insert, r.entry("route_v4 -> no_route"), codes.OK},
 		{"bits past the prefix", insert, r.entry("route_v4 dst=12.0.0.1/8 -> no_route"), codes.InvalidArgument},
 		{"a priority without a ternary field", insert, r.entry("route_v4 dst=13.0.0.0/8 @1 -> no_route"), codes.InvalidArgument},
-		{"a ternary field without a priority", insert, r.entry("mirror dscp=1&1 -> watch task=0"), codes.InvalidArgument},
-		{"a zero mask", insert, r.entry("mirror dscp=0&0 @1 -> watch task=0"), codes.InvalidArgument},
-		{"bits outside the mask", insert, r.entry("mirror dscp=3&1 @1 -> watch task=0"), codes.InvalidArgument},
+		{"a ternary field without a priority", insert, r.entry("mirror dscp=1&1 -> watch"), codes.InvalidArgument},
+		{"a zero mask", insert, r.entry("mirror dscp=0&0 @1 -> watch"), codes.InvalidArgument},
+		{"bits outside the mask", insert, r.entry("mirror dscp=3&1 @1 -> watch"), codes.InvalidArgument},
 		{"a missing exact field", insert, r.entry("divert group=1 @1 -> divert_share detour=1 share=1"), codes.InvalidArgument},
 		{"a value too wide", insert, r.entry("route_v4 dst=14.0.0.0/8 -> to_host port=512 mac=1"), codes.InvalidArgument},
 		{"a missing parameter", insert, r.entry("route_v4 dst=14.0.0.0/8 -> to_host port=1"), codes.InvalidArgument},
@@ -95,7 +95,7 @@ func refusals(r *rig) {
 		{"an empty group", insert, r.entry("selector group=1 -> members"), codes.Unimplemented},
 		{"weights past the group size", insert, r.entry("selector group=1 -> members 1*200 2*57"), codes.ResourceExhausted},
 		{"weights up to the group size", insert, r.entry("selector group=1 -> members 1*200 2*56"), codes.OK},
-		{"a full table", insert, r.entry("settings is_ethernet=0 -> configure gateway_mac=1 salt=1"), codes.Unknown},
+		{"a full table", insert, r.entry("settings is_ethernet=0 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4"), codes.Unknown},
 		{"inserting a meter", insert, r.meter(0, 10, 10), codes.InvalidArgument},
 		{"a session that truncates", insert, session(128), codes.Unknown},
 	} {

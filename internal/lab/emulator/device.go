@@ -2,7 +2,6 @@ package emulator
 
 import (
 	"context"
-	"encoding/binary"
 	"math/rand/v2"
 	"net"
 	"sync"
@@ -18,9 +17,6 @@ import (
 )
 
 const (
-	copySession    = 77
-	copyFrameBytes = 192
-
 	// cpuQueue is BMv2's egress queue and the output buffer behind it.
 	cpuQueue = queueLimit + 128
 
@@ -46,6 +42,7 @@ type device struct {
 	mu      sync.Mutex
 	rand    *rand.Rand
 	program *program
+	spoiler spoiler
 	// sessions and their hidden replicas are no part of the program: see push.
 	sessions map[uint32]*p4.CloneSessionEntry
 	hidden   map[uint32][]*p4.Replica
@@ -54,6 +51,7 @@ type device struct {
 
 func newDevice(sw blueprint.Switch, ports map[models.Port]*port, observer blueprint.Observer, seed uint64) *device {
 	d := &device{name: sw.Name, id: sw.DeviceID, booted: time.Now(), toCPU: make(chan *p4.PacketIn, cpuQueue), rand: rand.New(rand.NewPCG(seed, sw.DeviceID<<32))}
+	d.spoiler.rand = rand.New(rand.NewPCG(seed, sw.DeviceID<<32|1))
 	d.reboot()
 	for i, name := range sw.Ports {
 		p := ports[models.Port{Node: sw.Name, Name: name}]
@@ -86,80 +84,44 @@ func (d *device) serve(ctx context.Context, listener net.Listener) error {
 
 // forward is ingress, the queue, and the egress of mirror.p4.
 func (d *device) forward(frame []byte, in uint64) {
-	now := time.Now()
-	if since := d.sendingSince.Load(); since != 0 && len(d.toCPU) == cpuQueue && now.Sub(time.Unix(0, since)) > stallTime {
+	if since := d.sendingSince.Load(); since != 0 && len(d.toCPU) == cpuQueue && time.Since(time.Unix(0, since)) > stallTime {
 		return
 	}
+	m := &metadata{in: in}
+	var forwarded []byte
 	d.mu.Lock()
 	running := d.program
-	var v verdict
 	if running != nil && running.isWeft {
-		v = running.ingress(frame, in, now)
+		m.now = time.Now() // under the lock, so that no meter sees time go back
+		forwarded = running.ingress(frame, m)
 	}
-	copies := d.copiesPerClone()
 	d.mu.Unlock()
-
-	fields := map[string]uint64(nil)
-	if v.watched {
-		fields = map[string]uint64{
-			"stage": stageIngress, "drop_reason": v.drop, "ingress_port": in, "rule": v.rule, "task": v.task,
-			"timestamp": uint64(now.Sub(d.booted).Microseconds()), "length": uint64(len(frame)),
+	if forwarded == nil {
+		if m.watched {
+			d.punt(running, m, stageIngress, 0, frame)
 		}
-	}
-	if v.out == nil {
-		d.punt(running, fields, frame, copies)
 		return
 	}
 
 	// BMv2 takes a packet for a port that it lacks through egress all the same.
 	var out *port
 	var at place
-	if v.port >= 1 && v.port <= uint64(len(d.ports)) {
-		out = d.ports[v.port-1]
+	if m.port >= 1 && m.port <= uint64(len(d.ports)) {
+		out = d.ports[m.port-1]
 		var room bool
-		if at, room = out.enqueue(v.out, v.port == in); !room {
+		if at, room = out.enqueue(forwarded, m.port == in); !room {
 			return
 		}
 	}
-	if v.watched {
-		fields["stage"], fields["egress_port"], fields["queue_depth"] = stageEgress, v.port, uint64(at.depth)
-		d.punt(running, fields, v.out, copies)
+	if m.counted != 0 {
+		d.mu.Lock()
+		running.count("weft_sent", m, m.port)
+		d.mu.Unlock()
 	}
-	if out != nil {
-		out.dequeue(v.out, at)
+	if m.watched {
+		d.punt(running, m, stageEgress, at.depth, forwarded)
 	}
-}
-
-// copiesPerClone counts the replicas of the copy session that reach the CPU.
-func (d *device) copiesPerClone() (copies int) {
-	session := d.sessions[copySession]
-	if session == nil || len(d.streams[d.id]) == 0 {
-		return 0
-	}
-	for _, replicas := range [][]*p4.Replica{session.GetReplicas(), d.hidden[copySession]} {
-		for _, replica := range replicas {
-			if replica.GetEgressPort() == blueprint.CPUPort { //nolint:staticcheck // Weft uses the older field
-				copies++
-			}
-		}
-	}
-	return copies
-}
-
-// punt sends copies of a watched frame; fields is nil for any other.
-func (d *device) punt(running *program, fields map[string]uint64, frame []byte, copies int) {
-	if fields == nil {
-		return
-	}
-	packet := &p4.PacketIn{Payload: frame[:min(len(frame), copyFrameBytes)]}
-	for _, field := range running.packetIn {
-		value := shortest(binary.BigEndian.AppendUint64(nil, fields[field.GetName()]))
-		packet.Metadata = append(packet.Metadata, &p4.PacketMetadata{MetadataId: field.GetId(), Value: value})
-	}
-	for range copies {
-		select {
-		case d.toCPU <- packet:
-		default:
-		}
+	if withheld := m.counted != 0 && m.injected && m.rule == ruleHost; out != nil && !withheld {
+		out.dequeue(forwarded, at)
 	}
 }

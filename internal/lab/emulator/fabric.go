@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -47,6 +48,7 @@ type Fabric struct {
 	stop     context.CancelFunc
 
 	turnstile turnstile
+	tap       atomic.Pointer[WireTap]
 }
 
 // Start builds the fabric, with empty switches and no agents.
@@ -59,7 +61,7 @@ func Start(ctx context.Context, config Config) (*Fabric, error) {
 		return nil
 	})
 	for i, link := range config.Fabric.Links() {
-		f.ports[link.From] = &port{name: link.From, waiting: waiting, capture: config.Capture, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
+		f.ports[link.From] = &port{name: link.From, waiting: waiting, capture: config.Capture, tap: &f.tap, rand: rand.New(rand.NewPCG(config.Seed, uint64(i)))}
 	}
 	_ = f.Recable(config.Fabric.Cables) // which cannot fail
 	for _, h := range config.Fabric.Hosts {

@@ -14,9 +14,6 @@ const (
 	stageIngress = 1
 	stageEgress  = 2
 
-	dropNoRoute    = 1
-	dropTTLExpired = 2
-
 	ruleHost     = 1
 	ruleSelector = 2
 	ruleFlowPin  = 3
@@ -24,92 +21,106 @@ const (
 	ruleProbePin = 5
 )
 
-// A verdict is what ingress decides about a frame.
-type verdict struct {
-	// out is the frame to send, or nil.
-	out  []byte
-	port uint64
+// metadata is what ingress knows and decides about a frame.
+type metadata struct {
+	parsed
+	in         uint64
+	now        time.Time
+	frameBytes int
+	// flow is the key of the 5-tuple.
+	flow                   []byte
+	probe                  bool
+	mirrorMask, periodMask uint8
 
-	watched          bool
-	rule, drop, task uint64
+	tag
+	clashed      uint8
+	odd, watched bool
+
+	port, rule, drop, aclRule uint64
 }
 
 func be16(n uint64) []byte { return binary.BigEndian.AppendUint16(nil, uint16(n)) }
 
-func (p *program) ingress(frame []byte, in uint64, now time.Time) verdict {
-	packet := parse(frame)
+func be32(n uint32) []byte { return binary.BigEndian.AppendUint32(nil, n) }
+
+// ingress returns the frame to send, or nil.
+func (p *program) ingress(frame []byte, m *metadata) []byte {
+	m.parsed, m.frameBytes = parse(frame), len(frame)
 	settings := p.lookup("weft_settings", []byte{1})
-	if settings == nil || packet.broken {
-		return verdict{}
+	if settings == nil || m.broken {
+		return nil
 	}
 	gatewayMAC := settings.params["gateway_mac"]
-	if packet.etherType == etherARP || packet.solicitation {
-		return verdict{out: p.answer(frame, packet, gatewayMAC), port: in}
+	if m.etherType == etherARP || m.solicitation {
+		m.port = m.in
+		return p.answer(frame, m.parsed, gatewayMAC)
 	}
-	if packet.etherType != etherIPv6 && (packet.etherType != etherIPv4 || frame[ethernetBytes]&0xf != 5) {
-		return verdict{}
-	}
-
-	flow := slices.Concat(packet.src[:], packet.dst[:], []byte{packet.protocol}, be16(uint64(packet.srcPort)), be16(uint64(packet.dstPort)))
-	v, nextMAC := p.route(packet, flow, uint32(settings.number("salt")))
-	if v.rule == 0 {
-		v.drop = dropNoRoute
-	} else if packet.ttl <= 1 {
-		v.drop = dropTTLExpired
-	}
-	if watch := p.lookup("weft_mirror", []byte{packet.dscp}, flow); watch != nil {
-		v.task = watch.number("task")
-		v.watched = p.meter("weft_copies", v.task).green(now)
-	}
-	if v.drop != 0 {
-		return v
+	if m.etherType != etherIPv6 && (m.etherType != etherIPv4 || frame[ethernetBytes]&0xf != 5) {
+		return nil
 	}
 
-	v.out = bytes.Clone(frame)
-	copy(v.out, gatewayMAC)
-	copy(v.out, nextMAC)
-	copy(v.out[6:], gatewayMAC)
-	if ip := v.out[ethernetBytes:]; packet.etherType == etherIPv4 {
-		ip[8]--
+	m.flow, m.mirrorMask, m.periodMask = m.key(), uint8(settings.number("mirror_mask")), uint8(settings.number("period_mask"))
+	m.probe = m.magic == probeMagic || m.protocol == protocolUDP && uint64(m.dstPort) == settings.number("probe_port")
+	p.colour(m, frame[6:12])
+	nextMAC := p.route(m, uint32(settings.number("salt")))
+	p.police(m)
+	p.watch(m)
+	if m.counted != 0 {
+		p.tally(m)
+	}
+	if m.drop != 0 {
+		return nil
+	}
+
+	out := bytes.Clone(frame)
+	copy(out, gatewayMAC)
+	copy(out, nextMAC)
+	copy(out[6:], gatewayMAC)
+	if m.counted != 0 && m.rule != ruleHost {
+		copy(out[6:], m.mac())
+	}
+	if ip := out[ethernetBytes:]; m.etherType == etherIPv4 {
+		ip[1], ip[8] = m.dscp<<2|ip[1]&3, m.ttl-1
 		binary.BigEndian.PutUint16(ip[10:], ipv4Checksum(ip))
 	} else {
-		ip[7]--
+		ip[0], ip[1], ip[7] = ip[0]&0xf0|m.dscp>>2, m.dscp<<6|ip[1]&0x3f, m.ttl-1
 	}
-	return v
+	return out
 }
 
-func (p *program) route(packet parsed, flow []byte, salt uint32) (v verdict, nextMAC []byte) {
+func (p *program) route(m *metadata, salt uint32) (nextMAC []byte) {
 	var route *action
-	if packet.etherType == etherIPv4 {
-		route = p.lookup("weft_route_v4", packet.dst[12:])
+	if m.etherType == etherIPv4 {
+		route = p.lookup("weft_route_v4", m.dst[12:])
 	} else {
-		route = p.lookup("weft_route_v6", packet.dst[:])
+		route = p.lookup("weft_route_v6", m.dst[:])
 	}
 	if route != nil && route.name == "weft_to_host" {
-		return verdict{port: route.number("port"), rule: ruleHost}, route.params["mac"]
+		m.port, m.rule = route.number("port"), ruleHost
+		return route.params["mac"]
 	}
 	if route == nil || route.number("group") == 0 {
-		return verdict{}, nil
+		return nil
 	}
 
-	selectorHash, detourHash, shareHash := hashes(flow, salt)
+	selectorHash, detourHash, shareHash := hashes(m.flow, salt)
 	group := route.params["group"]
 	choose := func(chosen *action, rule uint64) {
 		if chosen != nil {
-			v.port, v.rule = chosen.number("port"), rule
+			m.port, m.rule = chosen.number("port"), rule
 		}
 	}
-	if choose(p.selector("weft_selector", selectorHash, group), ruleSelector); v.rule == 0 {
-		return verdict{}, nil
+	if choose(p.selector("weft_selector", selectorHash, group), ruleSelector); m.rule == 0 {
+		return nil
 	}
-	choose(p.lookup("weft_flow_pin", flow), ruleFlowPin)
-	if divert := p.lookup("weft_divert", group, be16(v.port), route.params["destination"]); divert != nil && uint64(shareHash) < divert.number("share") {
+	choose(p.lookup("weft_flow_pin", m.flow), ruleFlowPin)
+	if divert := p.lookup("weft_divert", group, be16(m.port), route.params["destination"]); divert != nil && uint64(shareHash) < divert.number("share") {
 		choose(p.selector("weft_detour", detourHash, divert.params["detour"]), ruleDivert)
 	}
-	if !packet.unpinnable {
-		choose(p.lookup("weft_probe_pin", flow), ruleProbePin)
+	if !m.unpinnable {
+		choose(p.lookup("weft_probe_pin", m.flow), ruleProbePin)
 	}
-	return v, nil
+	return nil
 }
 
 func hashes(flow []byte, salt uint32) (selector, detour, share uint32) {

@@ -9,58 +9,55 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-type meterCell struct {
-	name  string
-	index uint64
-}
-
-// A meter has only its committed rate, since the program asks only for green.
+// A meter has the two buckets of RFC 2698.
 type meter struct {
-	config  *p4.MeterConfig
-	limiter *rate.Limiter
+	config          *p4.MeterConfig
+	committed, peak *rate.Limiter
 }
 
-func (p *program) meter(name string, index uint64) *meter { return p.meters[meterCell{name, index}] }
+func (p *program) meter(name string, index uint64) *meter { return p.meters[cell{name, index}] }
 
-// green passes everything if the meter was never set.
-func (m *meter) green(now time.Time) bool { return m == nil || m.limiter.AllowN(now, 1) }
+// green takes a number of packets or bytes. A meter that was never set passes everything.
+func (m *meter) green(now time.Time, n int) bool {
+	return m == nil || m.peak.AllowN(now, n) && m.committed.AllowN(now, n)
+}
 
-func (p *program) cell(entry *p4.MeterEntry) (meterCell, error) {
-	for _, info := range p.config.GetP4Info().GetMeters() {
-		if info.GetPreamble().GetId() != entry.GetMeterId() {
-			continue
-		}
-		index := entry.GetIndex().GetIndex()
-		if entry.GetIndex() == nil || index < 0 || index >= info.GetSize() {
-			return meterCell{}, status.Error(codes.Unknown, "Error when writing meter spec")
-		}
-		return meterCell{info.GetPreamble().GetName(), uint64(index)}, nil
-	}
-	return meterCell{}, invalid("Invalid P4 id")
+func (p *program) meterCells(entry *p4.MeterEntry) ([]cell, error) {
+	return cells(p.config.GetP4Info().GetMeters(), entry.GetMeterId(), entry.GetIndex())
 }
 
 func (p *program) writeMeter(kind p4.Update_Type, entry *p4.MeterEntry) error {
-	cell, err := p.cell(entry)
+	named, err := p.meterCells(entry)
 	switch config := entry.GetConfig(); {
 	case err != nil:
 		return err
 	case kind != p4.Update_MODIFY:
 		return invalid(kind.String() + " update type not supported for meters")
+	case entry.GetIndex() == nil:
+		return status.Error(codes.Unimplemented, "The emulator writes one cell of a meter at a time")
 	case config == nil:
-		delete(p.meters, cell)
+		delete(p.meters, named[0])
 	case min(config.GetCir(), config.GetCburst(), config.GetPburst()) < 0 || config.GetPir() < config.GetCir():
 		return invalid("Invalid meter spec")
 	default:
-		p.meters[cell] = &meter{config: config, limiter: rate.NewLimiter(rate.Limit(config.GetCir()), int(config.GetCburst()))}
+		p.meters[named[0]] = &meter{
+			config:    config,
+			committed: rate.NewLimiter(rate.Limit(config.GetCir()), int(config.GetCburst())),
+			peak:      rate.NewLimiter(rate.Limit(config.GetPir()), int(config.GetPburst())),
+		}
 	}
 	return nil
 }
 
 func (p *program) readMeter(query *p4.MeterEntry) ([]*p4.Entity, error) {
-	cell, err := p.cell(query)
-	entry := &p4.MeterEntry{MeterId: query.GetMeterId(), Index: query.GetIndex()}
-	if m := p.meters[cell]; m != nil {
-		entry.Config = m.config
+	named, err := p.meterCells(query)
+	entities := make([]*p4.Entity, len(named))
+	for i, c := range named {
+		entry := &p4.MeterEntry{MeterId: query.GetMeterId(), Index: &p4.Index{Index: int64(c.index)}}
+		if m := p.meters[c]; m != nil {
+			entry.Config = m.config
+		}
+		entities[i] = &p4.Entity{Entity: &p4.Entity_MeterEntry{MeterEntry: entry}}
 	}
-	return []*p4.Entity{{Entity: &p4.Entity_MeterEntry{MeterEntry: entry}}}, err
+	return entities, err
 }

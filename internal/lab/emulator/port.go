@@ -3,10 +3,10 @@ package emulator
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
@@ -31,6 +31,7 @@ type port struct {
 	receive func(frame []byte)
 	waiting chan<- waitingFrame
 	capture func(at models.Port, frame []byte)
+	tap     *atomic.Pointer[WireTap]
 
 	mu   sync.Mutex
 	peer *port
@@ -40,6 +41,7 @@ type port struct {
 	// that of the link in.
 	impairment *blueprint.Impairment
 	corrupt    models.Share
+	doom       doom
 	counters   models.Counters
 	// drained is when the queue will be empty.
 	drained time.Time
@@ -145,38 +147,48 @@ func release(ctx context.Context, waiting <-chan waitingFrame) {
 // transmit leaves the frame as it is; whoever changes one copies it first.
 func (p *port) transmit(frame []byte) {
 	p.mu.Lock()
-	to := p.peer
-	if p.down {
+	link, sent, to := models.Link{From: p.name, To: p.peer.name}, frame, p.peer
+	switch {
+	case p.down:
 		to = nil
 		p.counters.OutDiscards++ // as Linux does for a port with no carrier
-	} else if p.impairment != nil {
+	case p.doom.takes(frame):
+		to = nil
+	case p.impairment != nil:
 		frame, to = p.impair(frame)
 	}
 	if to != nil {
+		link.To = to.name
 		p.counters.OutPackets++
 		p.counters.OutOctets += uint64(len(frame))
 	}
 	p.mu.Unlock()
-	if to != nil {
-		to.arrive(frame)
+
+	arrived := to != nil && to.accept(frame)
+	if tap := p.tap.Load(); tap != nil && *tap != nil {
+		(*tap)(link, sent, !arrived)
 	}
+	if !arrived {
+		return
+	}
+	if to.capture != nil {
+		to.capture(to.name, frame)
+	}
+	to.receive(frame)
 }
 
-func (p *port) arrive(frame []byte) {
+// accept counts a frame in, and reports whether it is sound.
+func (p *port) accept(frame []byte) bool {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.strikes(p.corrupt) {
 		p.counters.InErrors++
 		p.counters.InFCSErrors++
-		p.mu.Unlock()
-		return
+		return false
 	}
 	p.counters.InPackets++
 	p.counters.InOctets += uint64(len(frame))
-	p.mu.Unlock()
-	if p.capture != nil {
-		p.capture(p.name, frame)
-	}
-	p.receive(frame)
+	return true
 }
 
 // impair returns what becomes of a frame, and the port that it reaches, or nil.
@@ -199,18 +211,14 @@ func (p *port) impair(frame []byte) ([]byte, *port) {
 }
 
 func swallows(silent blueprint.Silent, packet parsed) bool {
-	hasPorts := packet.protocol == protocolTCP || packet.protocol == protocolUDP
 	return silent.MTU > 0 && packet.length > silent.MTU || silent.Hole.Contains(packet.destination()) ||
-		silent.Flows > 0 && hasPorts && flowPoint(packet, silent.FlowsSeed) < silent.Flows
+		silent.Flows > 0 && packet.hasPorts() && flowPoint(packet, silent.FlowsSeed) < silent.Flows
 }
 
 // flowPoint spreads 5-tuples evenly from 0 to 1, with no kinship to the
 // pipeline's CRC.
 func flowPoint(packet parsed, seed uint32) models.Share {
-	tuple := make([]byte, 0, 37)
-	tuple = append(append(append(tuple, packet.src[:]...), packet.dst[:]...), packet.protocol)
-	tuple = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(tuple, packet.srcPort), packet.dstPort)
 	hash := fnv.New64a()
-	hash.Write(tuple)
+	hash.Write(packet.key())
 	return models.Share(rand.NewPCG(hash.Sum64(), uint64(seed)).Uint64()>>11) / (1 << 53)
 }

@@ -24,8 +24,10 @@ type program struct {
 	tables   map[uint32]*table
 	byName   map[string]*table
 	actions  map[uint32]*p4config.Action
-	meters   map[meterCell]*meter
+	meters   map[cell]*meter
+	counts   map[cell]int64
 	packetIn []*p4config.ControllerPacketMetadata_Metadata
+	registers
 }
 
 type table struct {
@@ -58,8 +60,11 @@ type action struct {
 	params map[string][]byte // at full width
 }
 
-func (a *action) number(param string) (n uint64) {
-	for _, b := range a.params[param] {
+// number is zero for a parameter that the action lacks.
+func (a *action) number(param string) uint64 { return number(a.params[param]) }
+
+func number(bigEndian []byte) (n uint64) {
+	for _, b := range bigEndian {
 		n = n<<8 | uint64(b)
 	}
 	return n
@@ -73,7 +78,8 @@ func load(config *p4.ForwardingPipelineConfig, random *rand.Rand) (*program, err
 	info := config.GetP4Info()
 	p := &program{
 		config: config, isWeft: bytes.Equal(config.GetP4DeviceConfig(), own.GetP4DeviceConfig()), rand: random,
-		tables: map[uint32]*table{}, byName: map[string]*table{}, actions: map[uint32]*p4config.Action{}, meters: map[meterCell]*meter{},
+		tables: map[uint32]*table{}, byName: map[string]*table{}, actions: map[uint32]*p4config.Action{},
+		meters: map[cell]*meter{}, counts: map[cell]int64{},
 	}
 	for _, described := range info.GetTables() {
 		t := &table{info: described, entries: map[entryKey]*entry{}}

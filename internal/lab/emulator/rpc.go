@@ -168,7 +168,7 @@ func (d *device) writeSession(kind p4.Update_Type, session *p4.CloneSessionEntry
 	return nil
 }
 
-// Read implements the RPC, for whole tables. The answer is one message.
+// Read implements the RPC. The answer is one message.
 func (d *device) Read(request *p4.ReadRequest, stream p4.P4Runtime_ReadServer) error {
 	entities, err := d.read(request)
 	if err != nil {
@@ -190,8 +190,10 @@ func (d *device) read(request *p4.ReadRequest) ([]*p4.Entity, error) {
 		switch session := query.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); {
 		case query.GetTableEntry() != nil && len(query.GetTableEntry().GetMatch()) == 0:
 			found, err = d.program.readTables(query.GetTableEntry().GetTableId())
-		case query.GetMeterEntry().GetIndex() != nil:
+		case query.GetMeterEntry().GetMeterId() != 0:
 			found, err = d.program.readMeter(query.GetMeterEntry())
+		case query.GetCounterEntry().GetCounterId() != 0:
+			found, err = d.program.readCounter(query.GetCounterEntry())
 		case session != nil && session.GetSessionId() == 0:
 			for _, id := range slices.Sorted(maps.Keys(d.sessions)) {
 				found = append(found, &p4.Entity{Entity: &p4.Entity_PacketReplicationEngineEntry{PacketReplicationEngineEntry: &p4.PacketReplicationEngineEntry{
@@ -199,7 +201,7 @@ func (d *device) read(request *p4.ReadRequest) ([]*p4.Entity, error) {
 				}}})
 			}
 		default:
-			err = status.Error(codes.Unimplemented, "The emulator reads only whole tables, single meters and all clone sessions")
+			err = status.Error(codes.Unimplemented, "The emulator reads only whole tables, one meter or counter at a time, and all clone sessions")
 		}
 		if err != nil {
 			return nil, err

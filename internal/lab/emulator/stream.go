@@ -11,6 +11,8 @@ import (
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/weft-sdn/weft/internal/lab/blueprint"
 )
 
 // A stream is one controller's StreamChannel. As on BMv2, any device id can be
@@ -78,6 +80,8 @@ func (d *device) listen(ctx context.Context, channel p4.P4Runtime_StreamChannelS
 		}
 		if bid := request.GetArbitration(); bid != nil {
 			err = d.bid(ctx, s, bid)
+		} else if packet := request.GetPacket(); packet != nil && d.leads(s) {
+			d.forward(packet.GetPayload(), blueprint.CPUPort)
 		}
 		if err != nil {
 			return err
@@ -139,6 +143,11 @@ func (d *device) standing(s *stream) (update *p4.MasterArbitrationUpdate, primar
 		update.Status.Code, update.Status.Message = int32(codes.OK), "Is primary"
 	}
 	return update, primary
+}
+
+func (d *device) leads(s *stream) bool {
+	update, primary := d.standing(s)
+	return primary && update.GetDeviceId() == d.id
 }
 
 // checkPrimary is called with the lock held.
