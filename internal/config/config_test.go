@@ -28,6 +28,7 @@ probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit:
   link_burst: 700, large: 1400, mirror_suspects: false}
 guard: {capacity_floor: 75%, max_drains: 3, max_changes_per_minute: 7, hold_down: 1m, freeze_on_silence: 40%}
 retention: 7d
+trace: {rate: 30, period: 2s, period_bit: 5}
 switches:
   - &common
     name: 007
@@ -60,6 +61,7 @@ func TestEveryKey(t *testing.T) {
 		Cables: []models.Link{{From: models.Port{Node: "007", Name: "Ethernet1/2:1"}, To: models.Port{Node: "gpu1", Name: "rail0"}}},
 		Rate:   50, LinkBurst: 700, Large: 1400, PathsOnly: true, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
 		Policy: models.Policy{Mode: models.ModeAuto, MaxDrains: 3, MaxChanges: 7, HoldDown: time.Minute, Silence: 0.4, Retention: 7 * day},
+		Trace:  models.TraceSettings{Rate: 30, PeriodMask: 32, Period: 2 * time.Second},
 		Hosts: []models.Host{{Name: "storage1", NICs: []models.NIC{{
 			Name: "eth0", MAC: models.MAC{2, 0, 0, 0, 0, 1}, Addresses: []netip.Prefix{netip.MustParsePrefix("10.1.0.9/24")},
 			Peer: models.Port{Node: "no", Name: "Ethernet1/1"},
@@ -161,11 +163,22 @@ func TestManualsExampleLoads(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(minimal))
 	f.Add([]byte(full))
+	f.Add([]byte(ruled))
 	f.Add([]byte(minimal + "    username: a\n    password_env: P\naccess: {cert_file: a, key_file: b, ca_file: c, revoked: [0x1F, '00:2a']}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, err := parse("w.yaml", data)
 		if err == nil && (len(got.Switches) == 0 || got.Switches[0].Name == "" || got.Rate <= 0) {
 			t.Errorf("accepted %+v", got)
+		}
+		for _, sw := range got.Switches {
+			for _, rule := range sw.ACL {
+				if err == nil && (rule.Name == "" || rule.Filter.Check() != nil || (rule.Action == models.ACLPolice) != (rule.Burst >= jumboBytes)) {
+					t.Errorf("accepted %+v", rule)
+				}
+			}
+		}
+		if err == nil && got.Trace.PeriodMask&(got.Probes.DSCP|got.Probes.MirrorMask) != 0 {
+			t.Errorf("accepted %+v with %+v", got.Trace, got.Probes)
 		}
 		for line := range strings.Lines(fmt.Sprint(err)) {
 			if err != nil && !strings.HasPrefix(line, "w.yaml:") {

@@ -57,7 +57,7 @@ func (r *reader) path(path string) string {
 
 func (r *reader) root(v value) {
 	c := &r.config
-	var hosts, cables []value
+	var hosts, cables, rules, traces []value
 	v.mapping(keys{
 		"mode":      r.mode,
 		"store":     func(v value) { c.Store = filePath(v) },
@@ -70,7 +70,14 @@ func (r *reader) root(v value) {
 		"switches":  r.switches,
 		"hosts":     func(v value) { hosts = v.list() },
 		"cables":    func(v value) { cables = v.list() },
+		"acl":       func(v value) { rules = v.list() },
+		"trace":     func(v value) { traces = []value{v} },
 	}, "switches")
+	c.Trace.PeriodMask = freeBit(c.Probes)
+	for _, section := range traces {
+		r.trace(section)
+	}
+	r.acl(rules)
 	for _, host := range hosts {
 		r.host(host)
 	}

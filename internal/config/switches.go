@@ -30,8 +30,9 @@ type Switch struct {
 	CPUPort         models.PortNumber
 	ReplacePipeline bool
 	Prefixes        []netip.Prefix
-	// ACL holds the rules that apply at this switch, in order.
-	ACL  []models.ACLRule
+	// ACL holds the rules that apply at this switch, in order. Switches may share it.
+	ACL []models.ACLRule
+	// MTUs are the largest IP packets that may leave by some ports, in bytes, by the ports' names.
 	MTUs map[string]uint16
 
 	Plaintext     bool
@@ -73,6 +74,7 @@ func (r *reader) oneSwitch(v value) Switch {
 		"password_file":    func(v value) { s.PasswordFile = r.namedSecret(v) },
 		"password_env":     func(v value) { s.PasswordEnv, s.passwordEnvAt = variable(v), v.place() },
 		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
+		"mtu":              func(v value) { s.MTUs = mtus(v) },
 		"prefixes": func(v value) {
 			for _, entry := range v.list() {
 				s.Prefixes = append(s.Prefixes, r.prefix(entry))
@@ -84,6 +86,16 @@ func (r *reader) oneSwitch(v value) Switch {
 		claim(v, r.devices, device{s.P4Runtime, s.DeviceID}, "this p4runtime address and device_id")
 	}
 	return s
+}
+
+func mtus(v value) map[string]uint16 {
+	const least = 68 // RFC 791
+	all := map[string]uint16{}
+	v.mapping(keys{anyPort: func(v value) { all[v.name] = uint16(v.integer(least, math.MaxUint16)) }})
+	if len(all) > maxCPUPort {
+		v.fail("a switch has at most %d ports", maxCPUPort)
+	}
+	return all
 }
 
 func parseUsername(text string) (string, error) {
@@ -125,7 +137,7 @@ type Credentials struct {
 }
 
 // A Stamp stands for all that the connections to a switch depend on: its settings, but for
-// Prefixes, and the contents of its credentials. While that is equal, a reload need not reconnect.
+// Prefixes, ACL and MTUs, and the contents of its credentials. While that is equal, a reload need not reconnect.
 type Stamp struct{ sum [sha256.Size]byte }
 
 // Credentials reads the files and the variable that the switch names.

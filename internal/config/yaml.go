@@ -98,6 +98,8 @@ type value struct {
 	reader *reader
 	node   *yaml.Node
 	key    string
+	// name is the last of those keys, if it was read as anyPort.
+	name string
 }
 
 func (v value) place() string {
@@ -133,6 +135,9 @@ func (v value) resolve(kind yaml.Kind, wanted string) (*yaml.Node, bool) {
 
 // keys says what to do with each key of a mapping.
 type keys map[string]func(value)
+
+// anyPort stands among keys for the name of any port, none of which has a space.
+const anyPort = "any port"
 
 func (v value) mapping(known keys, required ...string) {
 	seen := map[string]int{}
@@ -174,6 +179,11 @@ func (v value) entries(known keys, seen map[string]int, depth int) bool {
 			atKey.fail("the key is already on line %d", line)
 		case known[name] == nil && (strings.EqualFold(name, "password") || literalSecret.MatchString(name)):
 			atKey.fail(noPassword)
+		case known[anyPort] != nil && (pair[0].Kind != yaml.ScalarNode || names.CheckPort(name) != nil):
+			atKey.fail("expected the name of a port, with no space in it")
+		case known[anyPort] != nil:
+			seen[name], child.name = pair[0].Line, name
+			known[anyPort](child)
 		case known[name] == nil:
 			atKey.fail("unknown key; the keys here are %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		default:
@@ -214,7 +224,7 @@ func (v value) text() string {
 }
 
 type scalar interface {
-	string | bool | uint64 | time.Duration | netip.Prefix | models.MAC | models.Share | models.Port
+	~string | bool | uint8 | uint64 | time.Duration | netip.Prefix | models.MAC | models.Share | models.Port | models.Label
 }
 
 func parsed[T scalar](v value, parse func(string) (T, error)) T {

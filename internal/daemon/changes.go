@@ -3,8 +3,10 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/weft-sdn/weft/internal/config"
 )
@@ -29,6 +31,8 @@ func checkFixed(old, next config.Config) error {
 		{"probes.dscp", old.Probes.DSCP != next.Probes.DSCP, held},
 		{"probes.mirror_bit", old.Probes.MirrorMask != next.Probes.MirrorMask, held},
 		{"probes.timeout", old.Probes.Timeout != next.Probes.Timeout, "agents hold it"},
+		// Its default follows the probes' bits, which are then the ones to put back.
+		{"trace.period_bit", old.Trace.PeriodMask != next.Trace.PeriodMask && old.Probes == next.Probes, "switches hold it, and would disagree while it changed"},
 	} {
 		if setting.changed {
 			errs = append(errs, fmt.Errorf("%s cannot change without a restart, since %s; put it back, or restart weft serve", setting.key, setting.why))
@@ -55,6 +59,8 @@ func differences(old, next setup) []string {
 		changed("probes.large", old.Large, next.Large),
 		changed("probes.mirror_rate", old.MirrorRate, next.MirrorRate),
 		changed("probes.mirror_suspects", !old.PathsOnly, !next.PathsOnly),
+		changed("trace.rate", old.Trace.Rate, next.Trace.Rate),
+		changed("trace.period", old.Trace.Period, next.Trace.Period),
 	)
 	if a, b := old.Access, next.Access; a.Cert.Path+a.Tokens.Path+b.Cert.Path+b.Tokens.Path != "" {
 		changes = append(changes, "access: certificates, tokens and revocations read again")
@@ -76,6 +82,7 @@ func changed[Setting comparable](key string, old, next Setting) []string {
 }
 
 func switchDifferences(old, next setup) (changes []string) {
+	var ruled []string
 	before := map[string]config.Switch{}
 	for _, sw := range old.Switches {
 		if _, stays := next.dials[sw.Name]; !stays {
@@ -95,6 +102,20 @@ func switchDifferences(old, next setup) (changes []string) {
 		if !slices.Equal(was.Prefixes, sw.Prefixes) {
 			changes = append(changes, fmt.Sprintf("switch %s has other prefixes", sw.Name))
 		}
+		if !maps.Equal(was.MTUs, sw.MTUs) {
+			changes = append(changes, fmt.Sprintf("switch %s has other MTUs", sw.Name))
+		}
+		if !slices.Equal(was.ACL, sw.ACL) {
+			ruled = append(ruled, sw.Name)
+		}
+	}
+	// One rule can change every switch.
+	const named = 4
+	if len(ruled) > named {
+		ruled = append(ruled[:named], fmt.Sprintf("and %d more", len(ruled)-named))
+	}
+	if len(ruled) > 0 {
+		changes = append(changes, "acl changed at "+strings.Join(ruled, ", "))
 	}
 	return changes
 }
