@@ -17,7 +17,7 @@ import (
 
 func labCommand() *cobra.Command {
 	c := &cobra.Command{Use: "lab", Short: "Run a fabric on this machine, break it and count its traffic"}
-	c.AddCommand(labUpCommand(), labFaultCommand(), labSwapCommand(), labClearCommand(), labCheckCommand(), labRebootCommand(), labExecCommand())
+	c.AddCommand(labUpCommand(), labFaultCommand(), labSwapCommand(), labClearCommand(), labCheckCommand(), labSendCommand(), labRebootCommand(), labExecCommand())
 	return c
 }
 

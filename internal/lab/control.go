@@ -18,7 +18,7 @@ import (
 )
 
 // The commands that act on a running lab connect to it, write one order as JSON
-// and read one answer.
+// and read one answer. A second order, whatever it says, cuts the first one short.
 
 type order struct {
 	Verb    string    `json:"verb"`
@@ -29,6 +29,7 @@ type order struct {
 	Host    HostState `json:"host"`
 	On      bool      `json:"on"`
 	Packets int       `json:"packets"`
+	Stream  Stream    `json:"stream"`
 }
 
 type answer struct {
@@ -38,6 +39,8 @@ type answer struct {
 	Cables    []models.Link `json:"cables"`
 	Count     Count         `json:"count"`
 	Namespace string        `json:"namespace"`
+	Stream    Stream        `json:"stream"`
+	Streamed  StreamCount   `json:"streamed"`
 }
 
 const maxOrderBytes = 1 << 16
@@ -66,15 +69,17 @@ func (l *Lab) serveControl(ctx context.Context) error {
 }
 
 func (l *Lab) attend(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var o order
-	if json.NewDecoder(io.LimitReader(conn, maxOrderBytes)).Decode(&o) != nil {
+	orders := json.NewDecoder(io.LimitReader(conn, maxOrderBytes))
+	if orders.Decode(&o) != nil {
 		return
 	}
-	go func() { // a caller that hangs up wants no more traffic sent
-		_, _ = io.Copy(io.Discard, conn)
+	go func() { // a caller that hangs up wants no more traffic sent either
+		_ = orders.Decode(new(order))
 		cancel()
 	}()
 	a, err := l.obey(ctx, o)
@@ -113,6 +118,10 @@ func (l *Lab) obey(ctx context.Context, o order) (a answer, err error) {
 		err = l.Reboot(ctx, o.Node)
 	case "check":
 		a.Count, err = l.Check(ctx, o.Packets)
+	case "aim":
+		a.Stream, err = l.Aim(o.Stream, o.From, o.To)
+	case "stream":
+		a.Streamed, err = l.Stream(ctx, o.Stream)
 	case "namespace":
 		a.Namespace, err = l.Namespace(o.Node)
 	default:

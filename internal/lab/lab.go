@@ -63,6 +63,7 @@ type Lab struct {
 	gnmi     map[string]string
 	lines    map[Line]*line
 	traffic  *traffic
+	streams  streams
 	trouble  *trouble
 
 	group   *errgroup.Group
@@ -237,7 +238,7 @@ func (l *Lab) Counters(port models.Port) models.Counters {
 func (l *Lab) Send(from models.Port, frame []byte) { l.plane.Send(from, frame) }
 
 // Tap shows arrived every frame that reaches a port, but for LLDP, probes and
-// TCP. The frame is valid only during the call.
+// the hosts' TCP. The frame is valid only during the call.
 func (l *Lab) Tap(arrived func(at models.Port, frame []byte)) { l.tap.Store(&arrived) }
 
 // observer is the face that a Lab shows its data plane.
@@ -247,7 +248,9 @@ func (o *observer) Arrived(port models.Port, frame []byte) {
 	if o.sidecars[port.Node].Hear(port.Name, frame) {
 		return
 	}
-	o.traffic.arrived(port, frame)
+	if !o.streams.arrived(port, frame) {
+		o.traffic.arrived(port, frame)
+	}
 	if tap := o.tap.Load(); tap != nil {
 		(*tap)(port, frame)
 	}

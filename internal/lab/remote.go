@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
@@ -33,7 +35,10 @@ func (r *Remote) absent() error {
 	return fmt.Errorf("no lab is running in %s; start one with: weft lab up --dir %s", r.dir, r.dir)
 }
 
-func (r *Remote) call(ctx context.Context, o order) (answer, error) {
+func (r *Remote) call(ctx context.Context, o order) (answer, error) { return r.callUntil(ctx, ctx, o) }
+
+// callUntil cuts the order short when enough ends, and still waits for the answer.
+func (r *Remote) callUntil(ctx, enough context.Context, o order) (answer, error) {
 	conn, err := r.network.Dial(ctx, r.address)
 	if errors.Is(err, fs.ErrPermission) {
 		return answer{}, fmt.Errorf("the lab in %s belongs to another user: %w", r.dir, err)
@@ -44,6 +49,7 @@ func (r *Remote) call(ctx context.Context, o order) (answer, error) {
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var a answer
 	if err = json.NewEncoder(conn).Encode(o); err == nil {
+		defer context.AfterFunc(enough, func() { _ = json.NewEncoder(conn).Encode(order{Verb: "stop"}) })()
 		err = json.NewDecoder(conn).Decode(&a)
 	}
 	switch {
@@ -114,6 +120,29 @@ func (r *Remote) Reboot(ctx context.Context, name string) error {
 func (r *Remote) Check(ctx context.Context, packets int) (Count, error) {
 	a, err := r.call(ctx, order{Verb: "check", Packets: packets})
 	return a.Count, err
+}
+
+// Aim is Lab.Aim.
+func (r *Remote) Aim(ctx context.Context, s Stream, from, to string) (Stream, error) {
+	// JSON has no form for a port without an address.
+	for _, end := range []*netip.AddrPort{&s.Flow.Src, &s.Flow.Dst} {
+		*end = netip.AddrPortFrom(netip.IPv4Unspecified(), end.Port())
+	}
+	a, err := r.call(ctx, order{Verb: "aim", Stream: s, From: from, To: to})
+	return a.Stream, err
+}
+
+// Stream is Lab.Stream.
+func (r *Remote) Stream(ctx context.Context, s Stream) (StreamCount, error) {
+	const patience = 5 * time.Second
+	waiting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() {
+		_ = Sleep(waiting, patience)
+		giveUp()
+	})()
+	a, err := r.callUntil(waiting, ctx, order{Verb: "stream", Stream: s})
+	return a.Streamed, err
 }
 
 // Namespace is Lab.Namespace.

@@ -18,6 +18,8 @@ const (
 	ProbePort = 9602
 	// MTU is the largest IP packet of every port and NIC.
 	MTU = 1500
+	// StreamWindow is the window of the lab's own TCP segments, by which it tells them from the hosts'.
+	StreamWindow = 0x5746
 )
 
 // The limits of a lab: what its addressing and port numbers have room for.
@@ -67,7 +69,7 @@ type Switch struct {
 // An Observer is told what a data plane does. Calls come from any goroutine.
 type Observer interface {
 	// Arrived is called for each frame that reaches a port over its cable, probes
-	// and TCP aside. The frame is valid only during the call.
+	// and the hosts' TCP aside. The frame is valid only during the call.
 	Arrived(port models.Port, frame []byte)
 	// Carrier is called when a port's link comes or goes.
 	Carrier(port models.Port, up bool)

@@ -16,22 +16,24 @@ const (
 	tapBufferBytes = 2 << 20
 )
 
-// tapFilter keeps probes and TCP in the kernel: they are most of the traffic,
+// tapFilter keeps probes and the hosts' TCP in the kernel: they are most of the traffic,
 // and the lab has no use for them.
 func tapFilter() ([]unix.SockFilter, error) {
-	family := func(etherType, protocolOffset, portOffset uint32) []bpf.Instruction {
+	family := func(etherType, protocolOffset, transportOffset uint32) []bpf.Instruction {
 		return []bpf.Instruction{
 			bpf.LoadAbsolute{Off: 12, Size: 2},
-			bpf.JumpIf{Cond: bpf.JumpEqual, Val: etherType, SkipFalse: 6},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: etherType, SkipFalse: 8},
 			bpf.LoadAbsolute{Off: protocolOffset, Size: 1},
-			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_TCP, SkipTrue: 3},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_TCP, SkipFalse: 2},
+			bpf.LoadAbsolute{Off: transportOffset + 14, Size: 2},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: blueprint.StreamWindow, SkipTrue: 4, SkipFalse: 3},
 			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.IPPROTO_UDP, SkipFalse: 3},
-			bpf.LoadAbsolute{Off: portOffset, Size: 2},
+			bpf.LoadAbsolute{Off: transportOffset + 2, Size: 2},
 			bpf.JumpIf{Cond: bpf.JumpEqual, Val: blueprint.ProbePort, SkipFalse: 1},
 			bpf.RetConstant{Val: 0},
 		}
 	}
-	program := append(family(unix.ETH_P_IP, 14+9, 14+20+2), family(unix.ETH_P_IPV6, 14+6, 14+40+2)...)
+	program := append(family(unix.ETH_P_IP, 14+9, 14+20), family(unix.ETH_P_IPV6, 14+6, 14+40)...)
 	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: tapFrameBytes}))
 	filter := make([]unix.SockFilter, len(raw))
 	for i, r := range raw {

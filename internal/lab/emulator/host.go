@@ -46,9 +46,18 @@ func newHost(h models.Host, ports map[models.Port]*port, observer blueprint.Obse
 }
 
 func observe(observer blueprint.Observer, at models.Port, data []byte) {
-	if p := parse(data); p.protocol != protocolTCP && (p.protocol != protocolUDP || p.dstPort != blueprint.ProbePort) {
-		observer.Arrived(at, data)
+	const windowOffset = 14
+	switch p := parse(data); p.protocol {
+	case protocolUDP:
+		if p.dstPort == blueprint.ProbePort {
+			return
+		}
+	case protocolTCP:
+		if window := p.transportAt() + windowOffset; len(data) < window+2 || number(data[window:window+2]) != blueprint.StreamWindow {
+			return
+		}
 	}
+	observer.Arrived(at, data)
 }
 
 func (h *host) receive(nic models.NIC, data []byte) {

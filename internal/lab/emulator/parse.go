@@ -107,13 +107,17 @@ func (p parsed) destination() netip.Addr {
 
 // udpPayload returns where in the frame that begins, or zero if it is not UDP.
 func (p parsed) udpPayload() int {
-	switch {
-	case p.protocol != protocolUDP:
+	if p.protocol != protocolUDP {
 		return 0
-	case p.etherType == etherIPv4:
-		return ethernetBytes + ipv4Bytes + udpBytes
 	}
-	return ethernetBytes + ipv6Bytes + udpBytes
+	return p.transportAt() + udpBytes
+}
+
+func (p parsed) transportAt() int {
+	if p.etherType == etherIPv4 {
+		return ethernetBytes + ipv4Bytes
+	}
+	return ethernetBytes + ipv6Bytes
 }
 
 func mapped(ipv4 []byte) [16]byte {
