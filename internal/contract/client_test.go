@@ -142,7 +142,7 @@ func repairsDrift(r *rig) {
 	r.primary = r.bid(deviceID, &p4.Uint128{High: 1})
 	r.wantStanding(r.primary, codes.OK)
 	r.mustWrite(p4.Update_DELETE, r.entry("route_v4 dst=10.2.0.0/16"))
-	r.mustWrite(p4.Update_MODIFY, r.entry("route_v4 dst=10.1.0.9/32 -> to_host port=1 mac=1"), r.meter(0, 5, 5))
+	r.mustWrite(p4.Update_MODIFY, r.entry("route_v4 dst=10.1.0.9/32 -> to_host port=1 mac=1"), r.meterOf("copies", 0, 5, 5))
 	r.insert("route_v4 dst=10.2.0.1/32 -> no_route")
 	r.awaitSession(models.SessionNotPrimary)
 	r.primary.leave()

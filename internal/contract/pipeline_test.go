@@ -348,20 +348,22 @@ func (r *rig) fields(packet *p4.PacketIn) map[string]int {
 	return fields
 }
 
-// countCopies waits for the stream to fall quiet.
-func (r *rig) countCopies(atLeast int) (count int) {
-	for ; ; count++ {
-		if count < atLeast {
-			receive(r.T, r.primary.packets)
-			continue
-		}
+// copiesSoFar waits for the stream to fall quiet.
+func (r *rig) copiesSoFar(atLeast int) (copies []map[string]int) {
+	for range atLeast {
+		copies = append(copies, r.fields(receive(r.T, r.primary.packets)))
+	}
+	for {
 		select {
-		case <-r.primary.packets:
+		case packet := <-r.primary.packets:
+			copies = append(copies, r.fields(packet))
 		case <-time.After(quiet):
-			return count
+			return copies
 		}
 	}
 }
+
+func (r *rig) countCopies(atLeast int) int { return len(r.copiesSoFar(atLeast)) }
 
 func copies(r *rig) {
 	r.program()
@@ -408,7 +410,7 @@ func meters(r *rig) {
 	r.program()
 	r.mustWrite(p4.Update_INSERT, session(0))
 	r.insert("mirror dscp=1&1 @1 -> watch")
-	r.mustWrite(p4.Update_MODIFY, r.meter(0, 1, 5))
+	r.mustWrite(p4.Update_MODIFY, r.meterOf("copies", 0, 1, 5))
 	const packets = 40
 	send := func() {
 		for range packets {
@@ -420,7 +422,7 @@ func meters(r *rig) {
 	if got, most := r.countCopies(5), 6+int(time.Since(began).Seconds()); got > most {
 		r.Errorf("a meter with a burst of 5 and a rate of 1 let %d copies through", got)
 	}
-	reset := r.meter(0, 0, 0)
+	reset := r.meterOf("copies", 0, 0, 0)
 	reset.GetMeterEntry().Config = nil
 	r.mustWrite(p4.Update_MODIFY, reset)
 	send()

@@ -138,6 +138,7 @@ func (r *rig) wantCode(err error, want codes.Code) {
 
 // A controller is one StreamChannel.
 type controller struct {
+	stream   p4.P4Runtime_StreamChannelClient
 	election *p4.Uint128
 	standing chan *p4.MasterArbitrationUpdate
 	packets  chan *p4.PacketIn
@@ -154,6 +155,7 @@ func (r *rig) bid(device uint64, election *p4.Uint128) *controller {
 	}
 	stream, err := r.api.StreamChannel(ctx)
 	r.must(err)
+	c.stream = stream
 	r.must(stream.Send(&p4.StreamMessageRequest{Update: &p4.StreamMessageRequest_Arbitration{
 		Arbitration: &p4.MasterArbitrationUpdate{DeviceId: device, ElectionId: election},
 	}}))
@@ -247,9 +249,9 @@ func (r *rig) insert(lines ...string) {
 	}
 }
 
-func (r *rig) read(query *p4.Entity) []*p4.Entity {
+func (r *rig) read(queries ...*p4.Entity) []*p4.Entity {
 	r.Helper()
-	stream, err := r.api.Read(r.Context(), &p4.ReadRequest{DeviceId: deviceID, Entities: []*p4.Entity{query}})
+	stream, err := r.api.Read(r.Context(), &p4.ReadRequest{DeviceId: deviceID, Entities: queries})
 	r.must(err)
 	var entities []*p4.Entity
 	for {
@@ -357,9 +359,9 @@ func session(truncateTo int32) *p4.Entity {
 	}}}
 }
 
-func (r *rig) meter(task, rate, burst int64) *p4.Entity {
+func (r *rig) meterOf(name string, index, rate, burst int64) *p4.Entity {
 	return &p4.Entity{Entity: &p4.Entity_MeterEntry{MeterEntry: &p4.MeterEntry{
-		MeterId: find(r, r.config.GetP4Info().GetMeters(), "copies").GetPreamble().GetId(), Index: &p4.Index{Index: task},
+		MeterId: find(r, r.config.GetP4Info().GetMeters(), name).GetPreamble().GetId(), Index: &p4.Index{Index: index},
 		Config: &p4.MeterConfig{Cir: rate, Cburst: burst, Pir: rate, Pburst: burst},
 	}}}
 }

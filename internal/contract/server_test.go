@@ -96,7 +96,7 @@ func refusals(r *rig) {
 		{"weights past the group size", insert, r.entry("selector group=1 -> members 1*200 2*57"), codes.ResourceExhausted},
 		{"weights up to the group size", insert, r.entry("selector group=1 -> members 1*200 2*56"), codes.OK},
 		{"a full table", insert, r.entry("settings is_ethernet=0 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4"), codes.Unknown},
-		{"inserting a meter", insert, r.meter(0, 10, 10), codes.InvalidArgument},
+		{"inserting a meter", insert, r.meterOf("copies", 0, 10, 10), codes.InvalidArgument},
 		{"a session that truncates", insert, session(128), codes.Unknown},
 	} {
 		if got := r.write(c.kind, c.entity)[0]; got != c.want {
