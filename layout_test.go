@@ -36,7 +36,7 @@ func under(path string, folders ...string) bool {
 }
 
 func TestImports(t *testing.T) {
-	leaves := []string{"internal/frame", "internal/mesh", "internal/names", "internal/nics", "internal/oc", "internal/probe", "internal/socket", "internal/transport"}
+	leaves := []string{"internal/frame", "internal/mesh", "internal/names", "internal/nics", "internal/oc", "internal/packetin", "internal/probe", "internal/socket", "internal/transport"}
 	allowed := map[string][]string{
 		"models":       nil,
 		"controller":   {"models", "internal/names", "internal/probe"},
@@ -53,6 +53,7 @@ func TestImports(t *testing.T) {
 	for _, leaf := range leaves {
 		allowed[leaf] = []string{"models"}
 	}
+	allowed["internal/packetin"] = []string{"models", "internal/frame"}
 	allowed["internal/transport"] = []string{"models", "internal/probe"}
 	allowed["internal/nics"] = []string{"models", "internal/names", "internal/transport"}
 	allowed["internal/mesh"] = []string{"models", "internal/names"}

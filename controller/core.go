@@ -132,7 +132,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	for _, sw := range config.Switches {
 		g.AddSwitch(sw.Name, sw.Prefixes)
 		node, _ := g.Switch(sw.Name)
-		c.switches[node] = newSwitchState(sw.Name)
+		c.switches[node] = newSwitchState(sw)
 	}
 	for _, host := range config.Hosts {
 		g.Declare(host)

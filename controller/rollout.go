@@ -99,14 +99,22 @@ func (c *Core) send(node fabric.NodeID, forwarding models.Forwarding) {
 }
 
 func (c *Core) forwarding(node fabric.NodeID) models.Forwarding {
-	g := c.graph
+	g, sw := c.graph, c.switches[node].config
 	forwarding := models.Forwarding{
 		Switch:    g.Nodes[node].Name,
 		Prefixes:  g.Nodes[node].Prefixes,
 		Groups:    c.routes.Groups(c.rollout.issued.Table.Row(node)),
 		ProbePins: c.rollout.pins[node],
+		ACL:       sw.ACL,
+		Trace:     c.config.Trace,
 	}
 	for _, port := range g.Nodes[node].Ports {
+		if p := &g.Ports[port]; p.Numbered && sw.MTUs[p.Name] != 0 {
+			forwarding.MTUs = append(forwarding.MTUs, models.PortMTU{Port: p.Number, MTU: sw.MTUs[p.Name]})
+		}
+		if g.IsTrunk(port) {
+			forwarding.Trunks = append(forwarding.Trunks, g.Ports[port].Number)
+		}
 		if peer := g.Reverse(port); peer != fabric.NoLink {
 			for _, address := range g.Ports[peer].Routed {
 				forwarding.Hosts = append(forwarding.Hosts, models.HostRoute{Address: address, Port: g.Ports[port].Number, MAC: g.Ports[peer].MAC})

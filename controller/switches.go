@@ -10,6 +10,7 @@ import (
 )
 
 type switchState struct {
+	config Switch
 	status models.SwitchStatus
 	// inventoried is set once gNMI has described the switch in this run.
 	inventoried bool
@@ -32,8 +33,9 @@ type switchState struct {
 	voice voice
 }
 
-func newSwitchState(name string) *switchState {
-	return &switchState{status: models.SwitchStatus{
+func newSwitchState(config Switch) *switchState {
+	name := config.Name
+	return &switchState{config: config, status: models.SwitchStatus{
 		Name:      name,
 		GNMI:      models.Session{Switch: name, Protocol: models.GNMI, State: models.SessionConnecting},
 		P4Runtime: models.Session{Switch: name, Protocol: models.P4Runtime, State: models.SessionConnecting},

@@ -21,6 +21,7 @@ type Forwarding struct {
 	Trunks []PortNumber
 	ACL    []ACLRule
 	MTUs   []PortMTU
+	Trace  TraceSettings
 }
 
 // A PortMTU is the largest IP packet, in bytes, that may leave by a port.

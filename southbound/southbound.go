@@ -100,3 +100,10 @@ func (s *Switch) Run(ctx context.Context) {
 // models.Written follows when the switch can be reached. If several calls come
 // first, only the last is written.
 func (s *Switch) Apply(forwarding models.Forwarding) { s.p4.Apply(forwarding) }
+
+// Trace says what the switch should do for traces from now on, and returns at once. A
+// models.Traced follows when the switch can be reached.
+func (s *Switch) Trace(tracing models.Tracing) { s.p4.Trace(tracing) }
+
+// Inject has the switch forward a packet, if it can be reached. It never waits.
+func (s *Switch) Inject(injection models.Injection) { s.p4.Inject(injection) }

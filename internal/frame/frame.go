@@ -32,6 +32,10 @@ type Packet struct {
 
 	// cut counts the bytes of the payload that the frame no longer has.
 	cut int
+	// transport is what follows the IP header, of ipBytes.
+	transport []byte
+	ipBytes   int
+	fragment  bool
 }
 
 // Decode reads a frame, which may have been cut short after the ports. The
@@ -44,7 +48,6 @@ func Decode(data []byte) (Packet, error) {
 	p := Packet{SrcMAC: models.MAC(ethernet.SrcMAC), DstMAC: models.MAC(ethernet.DstMAC)}
 	var src, dst netip.Addr
 	var rest []byte
-	whole := true
 
 	switch ethernet.EthernetType {
 	case layers.EthernetTypeIPv4:
@@ -54,20 +57,21 @@ func Decode(data []byte) (Packet, error) {
 		}
 		src, dst, rest = netip.AddrFrom4([4]byte(ip.SrcIP)), netip.AddrFrom4([4]byte(ip.DstIP)), ip.Payload
 		p.Flow.Protocol, p.DSCP, p.HopLimit = uint8(ip.Protocol), ip.TOS>>2, ip.TTL
-		whole = ip.FragOffset == 0 && ip.Flags&layers.IPv4MoreFragments == 0
+		p.ipBytes, p.fragment = len(ip.Contents), ip.FragOffset != 0 || ip.Flags&layers.IPv4MoreFragments != 0
 	case layers.EthernetTypeIPv6:
 		var ip layers.IPv6
 		if err := ip.DecodeFromBytes(ethernet.Payload, gopacket.NilDecodeFeedback); err != nil {
 			return Packet{}, err
 		}
 		src, dst, rest = netip.AddrFrom16([16]byte(ip.SrcIP)), netip.AddrFrom16([16]byte(ip.DstIP)), ip.Payload
-		p.Flow.Protocol, p.DSCP, p.HopLimit = uint8(ip.NextHeader), ip.TrafficClass>>2, ip.HopLimit
+		p.Flow.Protocol, p.DSCP, p.HopLimit, p.ipBytes = uint8(ip.NextHeader), ip.TrafficClass>>2, ip.HopLimit, len(ip.Contents)
 	default:
 		return Packet{}, fmt.Errorf("EtherType %#04x is not IP", uint16(ethernet.EthernetType))
 	}
 
+	p.transport = rest
 	var srcPort, dstPort uint16
-	if protocol := layers.IPProtocol(p.Flow.Protocol); whole && (protocol == layers.IPProtocolUDP || protocol == layers.IPProtocolTCP) {
+	if protocol := layers.IPProtocol(p.Flow.Protocol); !p.fragment && (protocol == layers.IPProtocolUDP || protocol == layers.IPProtocolTCP) {
 		if len(rest) < udpHeaderBytes {
 			return Packet{}, fmt.Errorf("the %s header has only %d bytes", protocol, len(rest))
 		}
@@ -84,23 +88,7 @@ func Decode(data []byte) (Packet, error) {
 // EncodeUDP returns the frame of a UDP packet, whatever its flow's protocol.
 func (p Packet) EncodeUDP() ([]byte, error) {
 	src, dst := p.Flow.Src, p.Flow.Dst
-	ethernet := &layers.Ethernet{SrcMAC: p.SrcMAC[:], DstMAC: p.DstMAC[:], EthernetType: layers.EthernetTypeIPv6}
-	var ip interface {
-		gopacket.NetworkLayer
-		gopacket.SerializableLayer
-	}
-	if src.Addr().Is4() {
-		ethernet.EthernetType = layers.EthernetTypeIPv4
-		ip = &layers.IPv4{
-			Version: 4, TOS: p.DSCP << 2, TTL: p.HopLimit, Protocol: layers.IPProtocolUDP, Flags: layers.IPv4DontFragment,
-			SrcIP: src.Addr().AsSlice(), DstIP: dst.Addr().AsSlice(),
-		}
-	} else {
-		ip = &layers.IPv6{
-			Version: 6, TrafficClass: p.DSCP << 2, HopLimit: p.HopLimit, NextHeader: layers.IPProtocolUDP,
-			SrcIP: src.Addr().AsSlice(), DstIP: dst.Addr().AsSlice(),
-		}
-	}
+	ethernet, ip := p.network(src.Addr(), dst.Addr(), models.ProtocolUDP)
 	udp := &layers.UDP{SrcPort: layers.UDPPort(src.Port()), DstPort: layers.UDPPort(dst.Port())}
 	if p.NoChecksum {
 		header := gopacket.NewSerializeBuffer()

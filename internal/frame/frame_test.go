@@ -30,7 +30,8 @@ func TestFrameReadsBackWholeOrCutShort(t *testing.T) {
 		}
 		for _, cut := range []int{0, 400} {
 			packet.Payload, packet.cut = packet.Payload[:len(packet.Payload)-cut], cut
-			if got, err := Decode(data[:len(data)-cut]); err != nil || !reflect.DeepEqual(got, packet) {
+			got, err := Decode(data[:len(data)-cut])
+			if got.transport, got.ipBytes = nil, 0; err != nil || !reflect.DeepEqual(got, packet) {
 				t.Errorf("cut by %d: got %+v, %v", cut, got, err)
 			}
 		}

@@ -13,7 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/weft-sdn/weft/internal/packetin"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/southbound/internal/report"
@@ -47,6 +50,11 @@ type Client struct {
 	config Config
 	intent atomic.Pointer[models.Forwarding]
 	wake   chan struct{}
+
+	tracing    atomic.Pointer[models.Tracing]
+	retrace    chan struct{}
+	injections chan models.Injection
+
 	// election is that of the last session. It is kept while another controller
 	// holds a higher one, so that two controllers do not depose each other in turn.
 	election *p4.Uint128
@@ -57,14 +65,18 @@ type Client struct {
 
 // New returns a client with no intent, which writes nothing.
 func New(config Config) *Client {
-	return &Client{config: config, wake: make(chan struct{}, 1)}
+	return &Client{config: config, wake: make(chan struct{}, 1), retrace: make(chan struct{}, 1), injections: make(chan models.Injection, injectionQueue)}
 }
 
 // Apply replaces the intent.
 func (c *Client) Apply(forwarding models.Forwarding) {
 	c.intent.Store(&forwarding)
+	signal(c.wake)
+}
+
+func signal(wake chan<- struct{}) {
 	select {
-	case c.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -127,7 +139,8 @@ func (c *Client) run(ctx context.Context) error {
 		return err
 	}
 
-	var decoder atomic.Pointer[copyDecoder]
+	var decoder atomic.Pointer[packetin.Decoder]
+	decoder.Store(new(packetin.Decoder))
 	group.Go(func() error { return s.drain(stream, &decoder) })
 	group.Go(func() error {
 		info, err := s.ensurePipeline(ctx)
@@ -137,10 +150,16 @@ func (c *Client) run(ctx context.Context) error {
 		if s.schema, err = tables.NewSchema(info); err != nil {
 			return &report.Failure{State: models.SessionForeignPipeline, Cause: err.Error()}
 		}
-		decoder.Store(newCopyDecoder(c.config.Switch, info))
-		err = s.maintain(ctx)
-		awaitVerdict(ctx, err)
-		return err
+		decoder.Store(packetin.NewDecoder(c.config.Switch, info))
+		group.Go(func() error { return s.inject(ctx, stream) })
+		for _, keep := range []func(context.Context) error{s.maintain, s.keepTracing} {
+			group.Go(func() error {
+				err := keep(ctx)
+				awaitVerdict(ctx, err)
+				return err
+			})
+		}
+		return nil
 	})
 	return group.Wait()
 }
@@ -152,19 +171,29 @@ func (s *session) wrongDevice(err error) error {
 
 // drain never waits for anything but the stream: BMv2 stops forwarding when its
 // PacketIns go unread.
-func (s *session) drain(stream p4.P4Runtime_StreamChannelClient, decoder *atomic.Pointer[copyDecoder]) error {
+func (s *session) drain(stream p4.P4Runtime_StreamChannelClient, decoder *atomic.Pointer[packetin.Decoder]) error {
 	for {
-		response, err := stream.Recv()
-		if err != nil {
+		// A message with no fields keeps all that it is given, undecoded.
+		var raw emptypb.Empty
+		if err := stream.RecvMsg(&raw); err != nil {
+			return err
+		}
+		message, d := raw.ProtoReflect().GetUnknown(), decoder.Load()
+		copied, err := d.Decode(message)
+		if !errors.Is(err, packetin.ErrOther) {
+			if *d != (packetin.Decoder{}) { // or else it is of a pipeline that is being replaced
+				s.pass(copied, err)
+			}
+			continue
+		}
+		var response p4.StreamMessageResponse
+		if err := proto.Unmarshal(message, &response); err != nil {
 			return err
 		}
 		if update := response.GetArbitration(); update != nil {
 			if err := s.checkPrimary(update); err != nil {
 				return err
 			}
-		}
-		if d := decoder.Load(); d != nil && response.GetPacket() != nil {
-			s.pass(d.decode(response.GetPacket()))
 		}
 	}
 }

@@ -118,7 +118,21 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding, fresh
 		batches = tables.Diff(s.have, want)
 	}
 
-	progress := s.schema.Follow(s.have, want, len(failures) > 0)
+	updates, refusals, err := s.writeBatches(ctx, s.schema.Follow(s.have, want, len(failures) > 0), batches)
+	if written.Updates, failures = updates, append(failures, refusals...); err != nil {
+		return written, err
+	}
+	if len(failures) > 0 {
+		written.Failure = "write failed: " + failures[0]
+	}
+	if len(failures) > 1 {
+		written.Failure += fmt.Sprintf(" (and %d more)", len(failures)-1)
+	}
+	return written, nil
+}
+
+// writeBatches returns how many changes were made, and why others were not.
+func (s *session) writeBatches(ctx context.Context, progress *tables.Progress, batches [][]tables.Change) (made int, failures []string, _ error) {
 	for _, batch := range batches {
 		var refused []tables.Change
 		for changes := range slices.Chunk(progress.Safe(batch), maxBatch) {
@@ -128,7 +142,7 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding, fresh
 			}
 			refusals, err := s.write(ctx, updates)
 			if err != nil {
-				return written, err
+				return made, failures, err
 			}
 			for i, change := range changes {
 				if refusal, failed := refusals[i]; failed {
@@ -136,19 +150,13 @@ func (s *session) reconcile(ctx context.Context, intent models.Forwarding, fresh
 					refused = append(refused, change)
 				} else {
 					progress.Made(change)
-					written.Updates++
+					made++
 				}
 			}
 		}
 		progress.Refused(refused)
 	}
-	if len(failures) > 0 {
-		written.Failure = "write failed: " + failures[0]
-	}
-	if len(failures) > 1 {
-		written.Failure += fmt.Sprintf(" (and %d more)", len(failures)-1)
-	}
-	return written, nil
+	return made, failures, nil
 }
 
 // write returns, by index, why updates were refused. A failed batch is UNKNOWN,

@@ -14,7 +14,7 @@ import (
 type layer int
 
 const (
-	// layerShared is what other entries point at: groups, the meter and the clone session.
+	// layerShared is what other entries point at: groups, meters and the clone session.
 	layerShared layer = iota + 1
 	layerRules
 	layerRoutes
@@ -25,6 +25,8 @@ const (
 var layers = map[string]layer{
 	tableSelector: layerShared, tableDetour: layerShared,
 	tableDivert: layerRules, tableFlowPin: layerRules, tableProbePin: layerRules, tableMirror: layerRules,
+	tableTrunk: layerRules, tableACL: layerRules, tableMTU: layerRules,
+	taskTables[0]: layerRules, taskTables[1]: layerRules, taskTables[2]: layerRules, taskTables[3]: layerRules,
 	tableRouteV4: layerRoutes, tableRouteV6: layerRoutes, tableGateway: layerRoutes,
 	tableSettings: layerSettings,
 }
@@ -32,12 +34,9 @@ var layers = map[string]layer{
 // A Key identifies an entry, in the same words whether it was rendered or read.
 type Key string
 
-const (
-	meterKey   Key = meterCopies
-	sessionKey Key = "clone session"
-)
+const sessionKey Key = "clone session"
 
-// An Entry is a table entry, the meter or the clone session.
+// An Entry is a table entry, a meter that is set, or the clone session.
 type Entry struct {
 	entity *p4.Entity
 	value  string
@@ -45,6 +44,9 @@ type Entry struct {
 	// needs is the shared entry that this one points at, if it was rendered.
 	needs Key
 }
+
+// isMeter is true of what can only be modified. One that nothing uses is left as it is.
+func (e Entry) isMeter() bool { return e.entity.GetMeterEntry() != nil }
 
 // Entries are what a switch holds, or should.
 type Entries map[Key]Entry
@@ -87,7 +89,8 @@ func (s *Schema) identify(entity *p4.Entity) (Key, Entry, bool) {
 	if meter := entity.GetMeterEntry(); meter != nil {
 		config := meter.GetConfig()
 		entry.value = fmt.Sprint(config.GetCir(), config.GetCburst(), config.GetPir(), config.GetPburst())
-		return meterKey, entry, meter.GetMeterId() == s.meter && meter.GetIndex().GetIndex() == probeTask
+		name, ours := s.arrayNames[meter.GetMeterId()]
+		return Key(fmt.Sprintf("%s[%d]", name, meter.GetIndex().GetIndex())), entry, ours && config != nil
 	}
 	if session := entity.GetPacketReplicationEngineEntry().GetCloneSessionEntry(); session != nil {
 		entry.value = sortedText(session.GetReplicas(), func(r *p4.Replica) string {
@@ -171,14 +174,14 @@ func Diff(have, want Entries) [][]Change {
 		if present && old.value == entry.value {
 			continue
 		}
-		if present || key == meterKey {
+		if present || entry.isMeter() {
 			change.Type = p4.Update_MODIFY
 		}
 		at := turn{0, int(entry.layer), -int(entry.entity.GetTableEntry().GetPriority())}
 		batches[at] = append(batches[at], change)
 	}
 	for key, entry := range have {
-		if _, wanted := want[key]; !wanted {
+		if _, wanted := want[key]; !wanted && !entry.isMeter() {
 			at := turn{1, -int(entry.layer), int(entry.entity.GetTableEntry().GetPriority())}
 			batches[at] = append(batches[at], Change{Key: key, Type: p4.Update_DELETE, entry: entry})
 		}

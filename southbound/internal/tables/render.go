@@ -16,6 +16,9 @@ import (
 // good when its cable moves. It is locally administered, and spells WEFT.
 var gatewayMAC = models.MAC{0x02, 'W', 'E', 'F', 'T', 0x01}
 
+// loopCopies lets a switch report one packet all the way round a loop.
+const loopCopies = 64
+
 // Mirroring is the part of a switch's tables that the config alone decides.
 type Mirroring struct {
 	Probes  models.ProbeSettings
@@ -44,8 +47,18 @@ type member struct {
 func (s *Schema) Render(f models.Forwarding, m Mirroring) (Entries, error) {
 	r := &renderer{schema: s, entries: Entries{}, groups: map[groupID]string{}}
 	r.add(rule{table: tableSettings, key: []field{number("is_ethernet", uint8(1))},
-		action: "weft_configure", params: []field{{name: "gateway_mac", value: gatewayMAC[:]}, number("salt", digest(f.Switch))}})
+		action: "weft_configure", params: []field{
+			{name: "gateway_mac", value: gatewayMAC[:]}, number("salt", digest(f.Switch)),
+			number("probe_port", m.Probes.Port), number("mirror_mask", m.Probes.MirrorMask), number("period_mask", f.Trace.PeriodMask),
+		}})
 	r.mirror(m)
+	r.policy(f)
+	for slot := range int64(models.MaxTraces) {
+		r.packetMeter(meterCopies, 1+slot, f.Trace.Rate, loopCopies)
+	}
+	for _, port := range append([]models.PortNumber{m.CPUPort}, f.Trunks...) {
+		r.add(rule{table: tableTrunk, key: []field{number("port", port)}, action: "weft_trust"})
+	}
 
 	for _, prefix := range f.Prefixes {
 		target := field{name: "target", value: mapped(prefix.Addr()), prefix: prefix.Bits() + 128 - prefix.Addr().BitLen()}
@@ -168,23 +181,37 @@ func (r *renderer) pins(table string, pins []models.Pin) {
 	}
 }
 
+func (r *renderer) meter(name string, index, rate, burst int64) Key {
+	// BMv2 keeps a rate as a fraction for each microsecond, and reads some back as one less.
+	// Those would look like a foreign edit at every audit.
+	for int64(float64(float64(rate)/1e6)*1e6) != rate {
+		rate++
+	}
+	return r.put(meterEntity(&p4.MeterEntry{
+		MeterId: r.schema.arrays[name], Index: &p4.Index{Index: index}, Config: &p4.MeterConfig{Cir: rate, Cburst: burst, Pir: rate, Pburst: burst},
+	}), "")
+}
+
+// packetMeter passes a tenth of a second's worth at once, or leastBurst.
+func (r *renderer) packetMeter(name string, index int64, rate models.Rate, leastBurst int64) Key {
+	return r.meter(name, index, max(1, int64(rate)), max(int64(rate)/10, leastBurst))
+}
+
 // mirror sets the meter before the rule that uses it: an unset meter passes
 // everything.
 func (r *renderer) mirror(m Mirroring) {
-	rate := int64(m.Rate)
-	burst := max(rate/10, 1)
-	meter := r.put(r.schema.meterEntity(&p4.MeterConfig{Cir: rate, Cburst: burst, Pir: rate, Pburst: burst}), "")
+	meter := r.packetMeter(meterCopies, 0, m.Rate, 1)
 	// Servers older than P4Runtime 1.4 know only this way to give the port.
 	cpu := &p4.Replica{PortKind: &p4.Replica_EgressPort{EgressPort: uint32(m.CPUPort)}, Instance: 1} //nolint:staticcheck // see above
 	r.put(CloneSession(&p4.CloneSessionEntry{SessionId: copySession, Replicas: []*p4.Replica{cpu}}), "")
 
 	colour := []byte{m.Probes.MirrorMask}
-	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", params: []field{number("task", uint8(probeTask))}, key: []field{
+	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", key: []field{
 		{name: "dscp", value: colour, mask: colour}, number("protocol", uint8(models.ProtocolUDP)), number("dst_port", m.Probes.Port),
 	}})
 	// The jobs share RoCE's port, and other classes of theirs may have the colour's bit set.
 	const wholeDSCP = 0x3f
-	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", params: []field{number("task", uint8(probeTask))}, key: []field{
+	r.add(rule{table: tableMirror, priority: 1, needs: meter, action: "weft_watch", key: []field{
 		{name: "dscp", value: []byte{m.Probes.DSCP | m.Probes.MirrorMask}, mask: []byte{wholeDSCP}},
 		number("protocol", uint8(models.ProtocolUDP)), number("dst_port", uint16(models.PortRoCE)),
 	}})

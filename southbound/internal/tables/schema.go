@@ -27,10 +27,24 @@ const (
 	tableDetour   = "weft_detour"
 	tableProbePin = "weft_probe_pin"
 	tableMirror   = "weft_mirror"
+	tableTrunk    = "weft_trunk"
+	tableACL      = "weft_acl"
+	tableMTU      = "weft_mtu"
 
-	meterCopies = "weft_copies"
+	meterCopies   = "weft_copies"
+	meterPolicers = "weft_policers"
+	meterPace     = "weft_pace"
+
+	counterReceived = "weft_received"
+	counterQueued   = "weft_queued"
+	counterSent     = "weft_sent"
+
 	copySession = 77
-	probeTask   = 0
+)
+
+var (
+	meters   = []string{meterCopies, meterPolicers, meterPace}
+	counters = []string{counterReceived, counterQueued, counterSent}
 )
 
 // A Schema finds ids by name in a switch's P4Info.
@@ -38,12 +52,17 @@ type Schema struct {
 	tables  map[string]*p4config.Table
 	actions map[string]*p4config.Action
 	names   map[uint32]string // of Weft's tables
-	meter   uint32
+	// The arrays are Weft's meters and counters.
+	arrays     map[string]uint32
+	arrayNames map[uint32]string
 }
 
 // NewSchema reads a P4Info, and names the first part of Weft's that it lacks.
 func NewSchema(info *p4config.P4Info) (*Schema, error) {
-	s := &Schema{tables: map[string]*p4config.Table{}, actions: map[string]*p4config.Action{}, names: map[uint32]string{}}
+	s := &Schema{
+		tables: map[string]*p4config.Table{}, actions: map[string]*p4config.Action{}, names: map[uint32]string{},
+		arrays: map[string]uint32{}, arrayNames: map[uint32]string{},
+	}
 	for _, table := range info.GetTables() {
 		if name := table.GetPreamble().GetName(); layers[name] != 0 {
 			s.tables[name], s.names[table.GetPreamble().GetId()] = table, name
@@ -52,43 +71,61 @@ func NewSchema(info *p4config.P4Info) (*Schema, error) {
 	for _, action := range info.GetActions() {
 		s.actions[action.GetPreamble().GetName()] = action
 	}
-	for _, meter := range info.GetMeters() {
-		if meter.GetPreamble().GetName() == meterCopies {
-			s.meter = meter.GetPreamble().GetId()
+	arrays := slices.Concat(meters, counters)
+	note := func(array *p4config.Preamble) {
+		if slices.Contains(arrays, array.GetName()) {
+			s.arrays[array.GetName()], s.arrayNames[array.GetId()] = array.GetId(), array.GetName()
 		}
+	}
+	for _, meter := range info.GetMeters() {
+		note(meter.GetPreamble())
+	}
+	for _, counter := range info.GetCounters() {
+		note(counter.GetPreamble())
 	}
 	for _, name := range slices.Sorted(maps.Keys(layers)) {
 		if s.tables[name] == nil {
 			return nil, fmt.Errorf("the pipeline has no table %s", name)
 		}
 	}
-	if s.meter == 0 {
-		return nil, fmt.Errorf("the pipeline has no meter %s", meterCopies)
+	for _, name := range arrays {
+		if s.arrays[name] == 0 {
+			return nil, fmt.Errorf("the pipeline has no meter or counter %s", name)
+		}
 	}
 	return s, nil
 }
 
-// Queries returns the read that finds all that is Weft's in a switch, and
-// nothing else.
+// Queries returns the read that finds what Render writes, and nothing else.
 func (s *Schema) Queries() []*p4.Entity {
-	queries := []*p4.Entity{s.meterEntity(nil), CloneSession(&p4.CloneSessionEntry{})}
+	queries := []*p4.Entity{s.meterQuery(meterCopies), s.meterQuery(meterPolicers), CloneSession(&p4.CloneSessionEntry{})}
 	for _, id := range slices.Sorted(maps.Keys(s.names)) {
-		queries = append(queries, tableEntity(&p4.TableEntry{TableId: id}))
+		if !slices.Contains(taskTables[:], s.names[id]) {
+			queries = append(queries, s.tableQuery(s.names[id]))
+		}
 	}
 	return queries
 }
 
 // ForwardsQuery returns the small read that Entries.Forwards needs.
 func (s *Schema) ForwardsQuery() []*p4.Entity {
-	return []*p4.Entity{tableEntity(&p4.TableEntry{TableId: s.tables[tableSettings].GetPreamble().GetId()})}
+	return []*p4.Entity{s.tableQuery(tableSettings)}
+}
+
+func (s *Schema) tableQuery(name string) *p4.Entity {
+	return tableEntity(&p4.TableEntry{TableId: s.tables[name].GetPreamble().GetId()})
+}
+
+func (s *Schema) meterQuery(name string) *p4.Entity {
+	return meterEntity(&p4.MeterEntry{MeterId: s.arrays[name]})
 }
 
 func tableEntity(entry *p4.TableEntry) *p4.Entity {
 	return &p4.Entity{Entity: &p4.Entity_TableEntry{TableEntry: entry}}
 }
 
-func (s *Schema) meterEntity(config *p4.MeterConfig) *p4.Entity {
-	return &p4.Entity{Entity: &p4.Entity_MeterEntry{MeterEntry: &p4.MeterEntry{MeterId: s.meter, Index: &p4.Index{Index: probeTask}, Config: config}}}
+func meterEntity(entry *p4.MeterEntry) *p4.Entity {
+	return &p4.Entity{Entity: &p4.Entity_MeterEntry{MeterEntry: entry}}
 }
 
 // CloneSession wraps a clone session. With id 0 it reads all of them.
