@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/weft-sdn/weft/controller"
+	"github.com/weft-sdn/weft/internal/access"
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/internal/api"
@@ -65,6 +66,7 @@ func NewServer(source Source) *Server {
 func (s *Server) Serve(ctx context.Context, listener net.Listener, options ...grpc.ServerOption) error {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WaitForHandlers(true), grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingGap}),
+		access.Keepalive(),
 	}, options...)...)
 	weftv1.RegisterWeftServiceServer(server, s.service)
 	checks := health.NewServer()

@@ -25,6 +25,8 @@ const (
 	maxStreams = 256
 	// maxIdle is how long a connection to the API may go without a call.
 	maxIdle = 5 * time.Minute
+	// pingPatience is how long a caller may be silent before it is pinged, and again after.
+	pingPatience = 10 * time.Second
 )
 
 // A Gate guards both of a controller's listeners. It outlives the servers that it is given to.
@@ -88,8 +90,11 @@ func (g *Gate) Exposed() (addresses []string) {
 }
 
 // API returns the options of a server on listen.api.
-func (g *Gate) API() []grpc.ServerOption {
-	return append(g.api.options(), grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle, Time: time.Minute}))
+func (g *Gate) API() []grpc.ServerOption { return append(g.api.options(), Keepalive()) }
+
+// Keepalive has the API's server end the calls of a caller that has died, and so its traces.
+func Keepalive() grpc.ServerOption {
+	return grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: maxIdle, Time: pingPatience, Timeout: pingPatience})
 }
 
 // Agents returns the options of a server on listen.agents.

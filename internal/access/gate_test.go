@@ -23,7 +23,7 @@ func TestWhoMayCallWhat(t *testing.T) {
 			operator, viewer, agent := r.dial(api, as(alice)), r.dial(api, as(vera)), r.dial(api, as(gpu1))
 			r.want(operator, drain, codes.OK, "alice")
 			r.want(viewer, getStatus, codes.OK, "vera")
-			for _, method := range []string{drain, "/weft.v1.WeftService/Backup", "/weft.v1.WeftService/ListAudit", "/weft.v1.WeftService/GetNew", "/other.Service/GetStatus"} {
+			for _, method := range []string{drain, "/weft.v1.WeftService/Backup", "/weft.v1.WeftService/Trace", "/weft.v1.WeftService/ListAudit", "/weft.v1.WeftService/GetNew", "/other.Service/GetStatus"} {
 				r.want(viewer, method, codes.PermissionDenied, "vera is a viewer")
 			}
 			r.want(agent, getStatus, codes.PermissionDenied, "gpu1 is an agent")

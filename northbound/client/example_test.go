@@ -103,3 +103,25 @@ func mend(ctx context.Context, weft *client.Client, id uint64) error {
 	_, err = weft.WaitEnded(ctx, hold.GetId())
 	return err
 }
+
+// A program asks where a tenant's packets die, and gives up waiting for them after two seconds.
+func ExampleClient_Trace() {
+	weft, err := client.New("127.0.0.1:9600")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer weft.Close()
+
+	stop := make(chan struct{})
+	time.AfterFunc(2*time.Second, func() { close(stop) })
+	trace, err := weft.Trace(context.Background(), &weftv1.TraceTask{
+		Filter: &weftv1.Filter{Vni: new(uint32(7)), Inner: &weftv1.Match{Destination: "192.168.0.9", DestinationPort: 443}},
+	}, stop, nil)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	verdict := trace.GetVerdict()
+	fmt.Println(verdict.GetCause(), "at", verdict.GetSwitch(), "-", verdict.GetText())
+}

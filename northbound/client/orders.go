@@ -37,12 +37,16 @@ func order[Q orderRequest, R any](ctx context.Context, c *Client, rpc method[Q, 
 		request = with(request, "request_id", rand.Text())
 	}
 	response, err := call(ctx, c, rpc, request)
+	return response, typed(err)
+}
+
+func typed(err error) error {
 	if refusal := wire.RefusalIn(err); refusal != nil {
-		err = typedError{status.Convert(err), refusal}
+		return typedError{status.Convert(err), refusal}
 	} else if wire.Reason(err) == wire.NotStored {
-		err = typedError{status.Convert(err), ErrNotStored}
+		return typedError{status.Convert(err), ErrNotStored}
 	}
-	return response, err
+	return err
 }
 
 // ApprovePlan applies a pending plan, unless events have made it stale.

@@ -6811,6 +6811,1242 @@ func (x *BackupResponse) GetData() []byte {
 	return nil
 }
 
+// TraceRequest starts a trace, or stops it.
+type TraceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Step:
+	//
+	//	*TraceRequest_Task
+	//	*TraceRequest_Stop
+	Step          isTraceRequest_Step `protobuf_oneof:"step"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceRequest) Reset() {
+	*x = TraceRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[95]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceRequest) ProtoMessage() {}
+
+func (x *TraceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[95]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceRequest.ProtoReflect.Descriptor instead.
+func (*TraceRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{95}
+}
+
+func (x *TraceRequest) GetStep() isTraceRequest_Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *TraceRequest) GetTask() *TraceTask {
+	if x != nil {
+		if x, ok := x.Step.(*TraceRequest_Task); ok {
+			return x.Task
+		}
+	}
+	return nil
+}
+
+func (x *TraceRequest) GetStop() bool {
+	if x != nil {
+		if x, ok := x.Step.(*TraceRequest_Stop); ok {
+			return x.Stop
+		}
+	}
+	return false
+}
+
+type isTraceRequest_Step interface {
+	isTraceRequest_Step()
+}
+
+type TraceRequest_Task struct {
+	Task *TraceTask `protobuf:"bytes,1,opt,name=task,proto3,oneof"`
+}
+
+type TraceRequest_Stop struct {
+	// Take no more packets, and give the verdict on those so far.
+	Stop bool `protobuf:"varint,2,opt,name=stop,proto3,oneof"`
+}
+
+func (*TraceRequest_Task) isTraceRequest_Step() {}
+
+func (*TraceRequest_Stop) isTraceRequest_Step() {}
+
+// TraceTask says what to trace. Its zero fields take defaults.
+type TraceTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// sample, which is the default, count or inject.
+	Mode   string  `protobuf:"bytes,1,opt,name=mode,proto3" json:"mode,omitempty"`
+	Filter *Filter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// The budget, which counting does not have. The trace ends when that is spent, or
+	// after the duration.
+	Packets  uint32               `protobuf:"varint,3,opt,name=packets,proto3" json:"packets,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Send the copies themselves, as frames.
+	Capture bool `protobuf:"varint,5,opt,name=capture,proto3" json:"capture,omitempty"`
+	// Do not cut those to their headers.
+	Payload bool `protobuf:"varint,6,opt,name=payload,proto3" json:"payload,omitempty"`
+	// Of injected packets. The size is that of the IP packet, in bytes.
+	Size          uint32 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
+	Ttl           uint32 `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceTask) Reset() {
+	*x = TraceTask{}
+	mi := &file_weft_v1_weft_proto_msgTypes[96]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceTask) ProtoMessage() {}
+
+func (x *TraceTask) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[96]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceTask.ProtoReflect.Descriptor instead.
+func (*TraceTask) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{96}
+}
+
+func (x *TraceTask) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
+func (x *TraceTask) GetFilter() *Filter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *TraceTask) GetPackets() uint32 {
+	if x != nil {
+		return x.Packets
+	}
+	return 0
+}
+
+func (x *TraceTask) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *TraceTask) GetCapture() bool {
+	if x != nil {
+		return x.Capture
+	}
+	return false
+}
+
+func (x *TraceTask) GetPayload() bool {
+	if x != nil {
+		return x.Payload
+	}
+	return false
+}
+
+func (x *TraceTask) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *TraceTask) GetTtl() uint32 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+// Filter selects packets. An empty one matches all.
+type Filter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Outer *Match                 `protobuf:"bytes,1,opt,name=outer,proto3" json:"outer,omitempty"`
+	// These two match only VXLAN.
+	Vni   *uint32 `protobuf:"varint,2,opt,name=vni,proto3,oneof" json:"vni,omitempty"`
+	Inner *Match  `protobuf:"bytes,3,opt,name=inner,proto3" json:"inner,omitempty"`
+	// The destination's. It matches only RoCEv2.
+	QueuePair     *uint32 `protobuf:"varint,4,opt,name=queue_pair,json=queuePair,proto3,oneof" json:"queue_pair,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Filter) Reset() {
+	*x = Filter{}
+	mi := &file_weft_v1_weft_proto_msgTypes[97]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Filter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Filter) ProtoMessage() {}
+
+func (x *Filter) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[97]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Filter.ProtoReflect.Descriptor instead.
+func (*Filter) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{97}
+}
+
+func (x *Filter) GetOuter() *Match {
+	if x != nil {
+		return x.Outer
+	}
+	return nil
+}
+
+func (x *Filter) GetVni() uint32 {
+	if x != nil && x.Vni != nil {
+		return *x.Vni
+	}
+	return 0
+}
+
+func (x *Filter) GetInner() *Match {
+	if x != nil {
+		return x.Inner
+	}
+	return nil
+}
+
+func (x *Filter) GetQueuePair() uint32 {
+	if x != nil && x.QueuePair != nil {
+		return *x.QueuePair
+	}
+	return 0
+}
+
+// Match selects packets by their 5-tuple. A zero field matches anything.
+type Match struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address or a prefix.
+	Source          string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	Destination     string `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	Protocol        uint32 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SourcePort      uint32 `protobuf:"varint,4,opt,name=source_port,json=sourcePort,proto3" json:"source_port,omitempty"`
+	DestinationPort uint32 `protobuf:"varint,5,opt,name=destination_port,json=destinationPort,proto3" json:"destination_port,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Match) Reset() {
+	*x = Match{}
+	mi := &file_weft_v1_weft_proto_msgTypes[98]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Match) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Match) ProtoMessage() {}
+
+func (x *Match) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[98]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Match.ProtoReflect.Descriptor instead.
+func (*Match) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{98}
+}
+
+func (x *Match) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Match) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *Match) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *Match) GetSourcePort() uint32 {
+	if x != nil {
+		return x.SourcePort
+	}
+	return 0
+}
+
+func (x *Match) GetDestinationPort() uint32 {
+	if x != nil {
+		return x.DestinationPort
+	}
+	return 0
+}
+
+// TraceResponse holds either how the trace stands, with the frames since the last
+// response, or one period.
+type TraceResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Trace  *Trace                 `protobuf:"bytes,1,opt,name=trace,proto3" json:"trace,omitempty"`
+	Frames []*TraceFrame          `protobuf:"bytes,2,rep,name=frames,proto3" json:"frames,omitempty"`
+	Period *TracePeriod           `protobuf:"bytes,3,opt,name=period,proto3" json:"period,omitempty"`
+	// A response of more than 1 MiB comes in pieces, and all but the last have this set.
+	// Merge them as protobuf merges messages, which joins their lists.
+	More          bool `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceResponse) Reset() {
+	*x = TraceResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[99]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceResponse) ProtoMessage() {}
+
+func (x *TraceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[99]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceResponse.ProtoReflect.Descriptor instead.
+func (*TraceResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{99}
+}
+
+func (x *TraceResponse) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+func (x *TraceResponse) GetFrames() []*TraceFrame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
+func (x *TraceResponse) GetPeriod() *TracePeriod {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+func (x *TraceResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+// Trace is how one stands.
+type Trace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Actor string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// With its defaults filled in.
+	Task *TraceTask `protobuf:"bytes,3,opt,name=task,proto3" json:"task,omitempty"`
+	// starting, running, closing or done.
+	State   string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	Started *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=started,proto3" json:"started,omitempty"`
+	Ended   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=ended,proto3" json:"ended,omitempty"`
+	// Packets, by the copies while it samples, and by the switches' counters in the end.
+	Entered   uint64 `protobuf:"varint,7,opt,name=entered,proto3" json:"entered,omitempty"`
+	Delivered uint64 `protobuf:"varint,8,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// The copies that came, without repeats, and those that should have come too.
+	Copies     uint64 `protobuf:"varint,9,opt,name=copies,proto3" json:"copies,omitempty"`
+	LostCopies uint64 `protobuf:"varint,10,opt,name=lost_copies,json=lostCopies,proto3" json:"lost_copies,omitempty"`
+	// The rest is set once it is done. The verdict is the first of the findings.
+	Verdict *Finding `protobuf:"bytes,11,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// The losses by size, and then the deliveries.
+	Findings []*Finding `protobuf:"bytes,12,rep,name=findings,proto3" json:"findings,omitempty"`
+	// By their number of packets.
+	Paths []*TracePath `protobuf:"bytes,13,rep,name=paths,proto3" json:"paths,omitempty"`
+	// As they were first reported.
+	Packets []*TracedPacket `protobuf:"bytes,14,rep,name=packets,proto3" json:"packets,omitempty"`
+	// These add up all periods.
+	Links []*LinkCount `protobuf:"bytes,15,rep,name=links,proto3" json:"links,omitempty"`
+	// What limits the result, such as a switch that did not answer.
+	Notes []string `protobuf:"bytes,16,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The controller sends periods one by one, and leaves these empty. The Go client keeps
+	// up to 1,000 periods or 16 MiB here. It first omits the oldest that lost nothing.
+	Periods        []*TracePeriod `protobuf:"bytes,17,rep,name=periods,proto3" json:"periods,omitempty"`
+	OmittedPeriods uint32         `protobuf:"varint,18,opt,name=omitted_periods,json=omittedPeriods,proto3" json:"omitted_periods,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_weft_v1_weft_proto_msgTypes[100]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[100]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{100}
+}
+
+func (x *Trace) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Trace) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Trace) GetTask() *TraceTask {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *Trace) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Trace) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *Trace) GetEnded() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *Trace) GetEntered() uint64 {
+	if x != nil {
+		return x.Entered
+	}
+	return 0
+}
+
+func (x *Trace) GetDelivered() uint64 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+func (x *Trace) GetCopies() uint64 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *Trace) GetLostCopies() uint64 {
+	if x != nil {
+		return x.LostCopies
+	}
+	return 0
+}
+
+func (x *Trace) GetVerdict() *Finding {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
+func (x *Trace) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Trace) GetPaths() []*TracePath {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Trace) GetPackets() []*TracedPacket {
+	if x != nil {
+		return x.Packets
+	}
+	return nil
+}
+
+func (x *Trace) GetLinks() []*LinkCount {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *Trace) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Trace) GetPeriods() []*TracePeriod {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
+func (x *Trace) GetOmittedPeriods() uint32 {
+	if x != nil {
+		return x.OmittedPeriods
+	}
+	return 0
+}
+
+// Finding is where and why some of a trace's packets ended.
+type Finding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// delivered, never-entered, acl-deny, no-route, ttl-expired, loop, policer, mtu,
+	// queue-drop, lost-on-wire or unknown.
+	Cause string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The one that dropped them, or sent them last.
+	Switch string `protobuf:"bytes,2,opt,name=switch,proto3" json:"switch,omitempty"`
+	// The link that they were leaving it by, if they got that far. For packets that never
+	// entered, the source's link into the fabric, if that is known.
+	Link *Link `protobuf:"bytes,3,opt,name=link,proto3" json:"link,omitempty"`
+	// The ACL rule that denied or policed them.
+	Rule    string `protobuf:"bytes,4,opt,name=rule,proto3" json:"rule,omitempty"`
+	Packets uint64 `protobuf:"varint,5,opt,name=packets,proto3" json:"packets,omitempty"`
+	// All this in a sentence, with how it is known.
+	Text          string `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_weft_v1_weft_proto_msgTypes[101]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[101]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{101}
+}
+
+func (x *Finding) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Finding) GetSwitch() string {
+	if x != nil {
+		return x.Switch
+	}
+	return ""
+}
+
+func (x *Finding) GetLink() *Link {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
+func (x *Finding) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Finding) GetPackets() uint64 {
+	if x != nil {
+		return x.Packets
+	}
+	return 0
+}
+
+func (x *Finding) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// TracePath is a way that packets took. A loop shows each of its hops once.
+type TracePath struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The NICs at its ends; absent if unknown.
+	From    *Port       `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To      *Port       `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Hops    []*TraceHop `protobuf:"bytes,3,rep,name=hops,proto3" json:"hops,omitempty"`
+	Packets uint32      `protobuf:"varint,4,opt,name=packets,proto3" json:"packets,omitempty"`
+	// The first of so many different 5-tuples that went this way.
+	Flow          *Flow  `protobuf:"bytes,5,opt,name=flow,proto3" json:"flow,omitempty"`
+	Flows         uint32 `protobuf:"varint,6,opt,name=flows,proto3" json:"flows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TracePath) Reset() {
+	*x = TracePath{}
+	mi := &file_weft_v1_weft_proto_msgTypes[102]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TracePath) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TracePath) ProtoMessage() {}
+
+func (x *TracePath) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[102]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TracePath.ProtoReflect.Descriptor instead.
+func (*TracePath) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{102}
+}
+
+func (x *TracePath) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *TracePath) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *TracePath) GetHops() []*TraceHop {
+	if x != nil {
+		return x.Hops
+	}
+	return nil
+}
+
+func (x *TracePath) GetPackets() uint32 {
+	if x != nil {
+		return x.Packets
+	}
+	return 0
+}
+
+func (x *TracePath) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+func (x *TracePath) GetFlows() uint32 {
+	if x != nil {
+		return x.Flows
+	}
+	return 0
+}
+
+// TraceHop is one switch on a path.
+type TraceHop struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for a stretch that no copy showed.
+	Switch string `protobuf:"bytes,1,opt,name=switch,proto3" json:"switch,omitempty"`
+	InPort string `protobuf:"bytes,2,opt,name=in_port,json=inPort,proto3" json:"in_port,omitempty"`
+	// Empty where the packets were dropped before one was chosen.
+	OutPort string `protobuf:"bytes,3,opt,name=out_port,json=outPort,proto3" json:"out_port,omitempty"`
+	// The path's packets that the switch reported. With none, the hop follows from the
+	// cabling and from other packets of the flow.
+	Copies uint32 `protobuf:"varint,4,opt,name=copies,proto3" json:"copies,omitempty"`
+	// What chose the port: host-route, selector, flow-pin, divert or probe-pin.
+	ChosenBy string `protobuf:"bytes,5,opt,name=chosen_by,json=chosenBy,proto3" json:"chosen_by,omitempty"`
+	// The most packets that one of them found ahead of it.
+	QueueDepth uint32 `protobuf:"varint,6,opt,name=queue_depth,json=queueDepth,proto3" json:"queue_depth,omitempty"`
+	// Those of the findings at this hop and on the link out of it.
+	Causes        []string `protobuf:"bytes,7,rep,name=causes,proto3" json:"causes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceHop) Reset() {
+	*x = TraceHop{}
+	mi := &file_weft_v1_weft_proto_msgTypes[103]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceHop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceHop) ProtoMessage() {}
+
+func (x *TraceHop) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[103]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceHop.ProtoReflect.Descriptor instead.
+func (*TraceHop) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{103}
+}
+
+func (x *TraceHop) GetSwitch() string {
+	if x != nil {
+		return x.Switch
+	}
+	return ""
+}
+
+func (x *TraceHop) GetInPort() string {
+	if x != nil {
+		return x.InPort
+	}
+	return ""
+}
+
+func (x *TraceHop) GetOutPort() string {
+	if x != nil {
+		return x.OutPort
+	}
+	return ""
+}
+
+func (x *TraceHop) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *TraceHop) GetChosenBy() string {
+	if x != nil {
+		return x.ChosenBy
+	}
+	return ""
+}
+
+func (x *TraceHop) GetQueueDepth() uint32 {
+	if x != nil {
+		return x.QueueDepth
+	}
+	return 0
+}
+
+func (x *TraceHop) GetCauses() []string {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
+// TracedPacket is one that some switch reported.
+type TracedPacket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in its frames.
+	Id     uint32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Flow   *Flow  `protobuf:"bytes,2,opt,name=flow,proto3" json:"flow,omitempty"`
+	Length uint32 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	// An index into the trace's paths. The packet is known to have got to the first
+	// "reached" of that path's hops.
+	Path          uint32 `protobuf:"varint,4,opt,name=path,proto3" json:"path,omitempty"`
+	Reached       uint32 `protobuf:"varint,5,opt,name=reached,proto3" json:"reached,omitempty"`
+	Cause         string `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TracedPacket) Reset() {
+	*x = TracedPacket{}
+	mi := &file_weft_v1_weft_proto_msgTypes[104]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TracedPacket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TracedPacket) ProtoMessage() {}
+
+func (x *TracedPacket) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[104]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TracedPacket.ProtoReflect.Descriptor instead.
+func (*TracedPacket) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{104}
+}
+
+func (x *TracedPacket) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *TracedPacket) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+func (x *TracedPacket) GetLength() uint32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *TracedPacket) GetPath() uint32 {
+	if x != nil {
+		return x.Path
+	}
+	return 0
+}
+
+func (x *TracedPacket) GetReached() uint32 {
+	if x != nil {
+		return x.Reached
+	}
+	return 0
+}
+
+func (x *TracedPacket) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+// LinkCount is what the switches at its ends counted of a trace's packets on a link.
+type LinkCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  *Port                  `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To    *Port                  `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Put into its queue, out of that, and in at the far end. A host counts nothing, so on
+	// a link to or from one "sent" and "received" are the same.
+	Queued        uint64 `protobuf:"varint,3,opt,name=queued,proto3" json:"queued,omitempty"`
+	Sent          uint64 `protobuf:"varint,4,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received      uint64 `protobuf:"varint,5,opt,name=received,proto3" json:"received,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkCount) Reset() {
+	*x = LinkCount{}
+	mi := &file_weft_v1_weft_proto_msgTypes[105]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkCount) ProtoMessage() {}
+
+func (x *LinkCount) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[105]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkCount.ProtoReflect.Descriptor instead.
+func (*LinkCount) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{105}
+}
+
+func (x *LinkCount) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *LinkCount) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *LinkCount) GetQueued() uint64 {
+	if x != nil {
+		return x.Queued
+	}
+	return 0
+}
+
+func (x *LinkCount) GetSent() uint64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *LinkCount) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+// TracePeriod is the count of the packets that were given one colour.
+type TracePeriod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It rises by one from 1.
+	Number    uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	From      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To        *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	Entered   uint64                 `protobuf:"varint,4,opt,name=entered,proto3" json:"entered,omitempty"`
+	Delivered uint64                 `protobuf:"varint,5,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// Those that carried any.
+	Links []*LinkCount `protobuf:"bytes,6,rep,name=links,proto3" json:"links,omitempty"`
+	// The losses.
+	Findings      []*Finding `protobuf:"bytes,7,rep,name=findings,proto3" json:"findings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TracePeriod) Reset() {
+	*x = TracePeriod{}
+	mi := &file_weft_v1_weft_proto_msgTypes[106]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TracePeriod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TracePeriod) ProtoMessage() {}
+
+func (x *TracePeriod) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[106]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TracePeriod.ProtoReflect.Descriptor instead.
+func (*TracePeriod) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{106}
+}
+
+func (x *TracePeriod) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *TracePeriod) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *TracePeriod) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *TracePeriod) GetEntered() uint64 {
+	if x != nil {
+		return x.Entered
+	}
+	return 0
+}
+
+func (x *TracePeriod) GetDelivered() uint64 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+func (x *TracePeriod) GetLinks() []*LinkCount {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *TracePeriod) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+// TraceFrame is a copy, as a capture shows it.
+type TraceFrame struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the controller took it in.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// Where the packet left, or where it came in if it was dropped.
+	Port *Port `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The cause; empty if it was forwarded.
+	Dropped string `protobuf:"bytes,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Packet  uint32 `protobuf:"varint,4,opt,name=packet,proto3" json:"packet,omitempty"`
+	// The start of an Ethernet frame of "length" bytes.
+	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
+	Length        uint32 `protobuf:"varint,6,opt,name=length,proto3" json:"length,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceFrame) Reset() {
+	*x = TraceFrame{}
+	mi := &file_weft_v1_weft_proto_msgTypes[107]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceFrame) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceFrame) ProtoMessage() {}
+
+func (x *TraceFrame) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[107]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceFrame.ProtoReflect.Descriptor instead.
+func (*TraceFrame) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{107}
+}
+
+func (x *TraceFrame) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *TraceFrame) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *TraceFrame) GetDropped() string {
+	if x != nil {
+		return x.Dropped
+	}
+	return ""
+}
+
+func (x *TraceFrame) GetPacket() uint32 {
+	if x != nil {
+		return x.Packet
+	}
+	return 0
+}
+
+func (x *TraceFrame) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *TraceFrame) GetLength() uint32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
 var File_weft_v1_weft_proto protoreflect.FileDescriptor
 
 const file_weft_v1_weft_proto_rawDesc = "" +
@@ -7348,7 +8584,113 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\achanges\x18\x01 \x03(\tR\achanges\"\x0f\n" +
 	"\rBackupRequest\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xfb\x10\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"V\n" +
+	"\fTraceRequest\x12(\n" +
+	"\x04task\x18\x01 \x01(\v2\x12.weft.v1.TraceTaskH\x00R\x04task\x12\x14\n" +
+	"\x04stop\x18\x02 \x01(\bH\x00R\x04stopB\x06\n" +
+	"\x04step\"\xf3\x01\n" +
+	"\tTraceTask\x12\x12\n" +
+	"\x04mode\x18\x01 \x01(\tR\x04mode\x12'\n" +
+	"\x06filter\x18\x02 \x01(\v2\x0f.weft.v1.FilterR\x06filter\x12\x18\n" +
+	"\apackets\x18\x03 \x01(\rR\apackets\x125\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x18\n" +
+	"\acapture\x18\x05 \x01(\bR\acapture\x12\x18\n" +
+	"\apayload\x18\x06 \x01(\bR\apayload\x12\x12\n" +
+	"\x04size\x18\a \x01(\rR\x04size\x12\x10\n" +
+	"\x03ttl\x18\b \x01(\rR\x03ttl\"\xa6\x01\n" +
+	"\x06Filter\x12$\n" +
+	"\x05outer\x18\x01 \x01(\v2\x0e.weft.v1.MatchR\x05outer\x12\x15\n" +
+	"\x03vni\x18\x02 \x01(\rH\x00R\x03vni\x88\x01\x01\x12$\n" +
+	"\x05inner\x18\x03 \x01(\v2\x0e.weft.v1.MatchR\x05inner\x12\"\n" +
+	"\n" +
+	"queue_pair\x18\x04 \x01(\rH\x01R\tqueuePair\x88\x01\x01B\x06\n" +
+	"\x04_vniB\r\n" +
+	"\v_queue_pair\"\xa9\x01\n" +
+	"\x05Match\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
+	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\x12\x1f\n" +
+	"\vsource_port\x18\x04 \x01(\rR\n" +
+	"sourcePort\x12)\n" +
+	"\x10destination_port\x18\x05 \x01(\rR\x0fdestinationPort\"\xa4\x01\n" +
+	"\rTraceResponse\x12$\n" +
+	"\x05trace\x18\x01 \x01(\v2\x0e.weft.v1.TraceR\x05trace\x12+\n" +
+	"\x06frames\x18\x02 \x03(\v2\x13.weft.v1.TraceFrameR\x06frames\x12,\n" +
+	"\x06period\x18\x03 \x01(\v2\x14.weft.v1.TracePeriodR\x06period\x12\x12\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\x92\x05\n" +
+	"\x05Trace\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12&\n" +
+	"\x04task\x18\x03 \x01(\v2\x12.weft.v1.TraceTaskR\x04task\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\x124\n" +
+	"\astarted\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
+	"\x05ended\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x18\n" +
+	"\aentered\x18\a \x01(\x04R\aentered\x12\x1c\n" +
+	"\tdelivered\x18\b \x01(\x04R\tdelivered\x12\x16\n" +
+	"\x06copies\x18\t \x01(\x04R\x06copies\x12\x1f\n" +
+	"\vlost_copies\x18\n" +
+	" \x01(\x04R\n" +
+	"lostCopies\x12*\n" +
+	"\averdict\x18\v \x01(\v2\x10.weft.v1.FindingR\averdict\x12,\n" +
+	"\bfindings\x18\f \x03(\v2\x10.weft.v1.FindingR\bfindings\x12(\n" +
+	"\x05paths\x18\r \x03(\v2\x12.weft.v1.TracePathR\x05paths\x12/\n" +
+	"\apackets\x18\x0e \x03(\v2\x15.weft.v1.TracedPacketR\apackets\x12(\n" +
+	"\x05links\x18\x0f \x03(\v2\x12.weft.v1.LinkCountR\x05links\x12\x14\n" +
+	"\x05notes\x18\x10 \x03(\tR\x05notes\x12.\n" +
+	"\aperiods\x18\x11 \x03(\v2\x14.weft.v1.TracePeriodR\aperiods\x12'\n" +
+	"\x0fomitted_periods\x18\x12 \x01(\rR\x0eomittedPeriods\"\x9c\x01\n" +
+	"\aFinding\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x16\n" +
+	"\x06switch\x18\x02 \x01(\tR\x06switch\x12!\n" +
+	"\x04link\x18\x03 \x01(\v2\r.weft.v1.LinkR\x04link\x12\x12\n" +
+	"\x04rule\x18\x04 \x01(\tR\x04rule\x12\x18\n" +
+	"\apackets\x18\x05 \x01(\x04R\apackets\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"\xc7\x01\n" +
+	"\tTracePath\x12!\n" +
+	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12%\n" +
+	"\x04hops\x18\x03 \x03(\v2\x11.weft.v1.TraceHopR\x04hops\x12\x18\n" +
+	"\apackets\x18\x04 \x01(\rR\apackets\x12!\n" +
+	"\x04flow\x18\x05 \x01(\v2\r.weft.v1.FlowR\x04flow\x12\x14\n" +
+	"\x05flows\x18\x06 \x01(\rR\x05flows\"\xc4\x01\n" +
+	"\bTraceHop\x12\x16\n" +
+	"\x06switch\x18\x01 \x01(\tR\x06switch\x12\x17\n" +
+	"\ain_port\x18\x02 \x01(\tR\x06inPort\x12\x19\n" +
+	"\bout_port\x18\x03 \x01(\tR\aoutPort\x12\x16\n" +
+	"\x06copies\x18\x04 \x01(\rR\x06copies\x12\x1b\n" +
+	"\tchosen_by\x18\x05 \x01(\tR\bchosenBy\x12\x1f\n" +
+	"\vqueue_depth\x18\x06 \x01(\rR\n" +
+	"queueDepth\x12\x16\n" +
+	"\x06causes\x18\a \x03(\tR\x06causes\"\x9d\x01\n" +
+	"\fTracedPacket\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12!\n" +
+	"\x04flow\x18\x02 \x01(\v2\r.weft.v1.FlowR\x04flow\x12\x16\n" +
+	"\x06length\x18\x03 \x01(\rR\x06length\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\rR\x04path\x12\x18\n" +
+	"\areached\x18\x05 \x01(\rR\areached\x12\x14\n" +
+	"\x05cause\x18\x06 \x01(\tR\x05cause\"\x95\x01\n" +
+	"\tLinkCount\x12!\n" +
+	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
+	"\x06queued\x18\x03 \x01(\x04R\x06queued\x12\x12\n" +
+	"\x04sent\x18\x04 \x01(\x04R\x04sent\x12\x1a\n" +
+	"\breceived\x18\x05 \x01(\x04R\breceived\"\x91\x02\n" +
+	"\vTracePeriod\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x18\n" +
+	"\aentered\x18\x04 \x01(\x04R\aentered\x12\x1c\n" +
+	"\tdelivered\x18\x05 \x01(\x04R\tdelivered\x12(\n" +
+	"\x05links\x18\x06 \x03(\v2\x12.weft.v1.LinkCountR\x05links\x12,\n" +
+	"\bfindings\x18\a \x03(\v2\x10.weft.v1.FindingR\bfindings\"\xbd\x01\n" +
+	"\n" +
+	"TraceFrame\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
+	"\x04port\x18\x02 \x01(\v2\r.weft.v1.PortR\x04port\x12\x18\n" +
+	"\adropped\x18\x03 \x01(\tR\adropped\x12\x16\n" +
+	"\x06packet\x18\x04 \x01(\rR\x06packet\x12\x12\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\x12\x16\n" +
+	"\x06length\x18\x06 \x01(\rR\x06length2\xb7\x11\n" +
 	"\vWeftService\x12G\n" +
 	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -7378,7 +8720,8 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x13AcknowledgeIncident\x12#.weft.v1.AcknowledgeIncidentRequest\x1a$.weft.v1.AcknowledgeIncidentResponse\x12E\n" +
 	"\n" +
 	"OpenWindow\x12\x1a.weft.v1.OpenWindowRequest\x1a\x1b.weft.v1.OpenWindowResponse\x12H\n" +
-	"\vCloseWindow\x12\x1b.weft.v1.CloseWindowRequest\x1a\x1c.weft.v1.CloseWindowResponse\x12B\n" +
+	"\vCloseWindow\x12\x1b.weft.v1.CloseWindowRequest\x1a\x1c.weft.v1.CloseWindowResponse\x12:\n" +
+	"\x05Trace\x12\x15.weft.v1.TraceRequest\x1a\x16.weft.v1.TraceResponse(\x010\x01\x12B\n" +
 	"\tListAudit\x12\x19.weft.v1.ListAuditRequest\x1a\x1a.weft.v1.ListAuditResponse\x129\n" +
 	"\x06Reload\x12\x16.weft.v1.ReloadRequest\x1a\x17.weft.v1.ReloadResponse\x12;\n" +
 	"\x06Backup\x12\x16.weft.v1.BackupRequest\x1a\x17.weft.v1.BackupResponse0\x01B,Z*github.com/weft-sdn/weft/northbound/weftv1b\x06proto3"
@@ -7395,7 +8738,7 @@ func file_weft_v1_weft_proto_rawDescGZIP() []byte {
 	return file_weft_v1_weft_proto_rawDescData
 }
 
-var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 95)
+var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 108)
 var file_weft_v1_weft_proto_goTypes = []any{
 	(*Port)(nil),                        // 0: weft.v1.Port
 	(*Link)(nil),                        // 1: weft.v1.Link
@@ -7492,8 +8835,21 @@ var file_weft_v1_weft_proto_goTypes = []any{
 	(*ReloadResponse)(nil),              // 92: weft.v1.ReloadResponse
 	(*BackupRequest)(nil),               // 93: weft.v1.BackupRequest
 	(*BackupResponse)(nil),              // 94: weft.v1.BackupResponse
-	(*durationpb.Duration)(nil),         // 95: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),       // 96: google.protobuf.Timestamp
+	(*TraceRequest)(nil),                // 95: weft.v1.TraceRequest
+	(*TraceTask)(nil),                   // 96: weft.v1.TraceTask
+	(*Filter)(nil),                      // 97: weft.v1.Filter
+	(*Match)(nil),                       // 98: weft.v1.Match
+	(*TraceResponse)(nil),               // 99: weft.v1.TraceResponse
+	(*Trace)(nil),                       // 100: weft.v1.Trace
+	(*Finding)(nil),                     // 101: weft.v1.Finding
+	(*TracePath)(nil),                   // 102: weft.v1.TracePath
+	(*TraceHop)(nil),                    // 103: weft.v1.TraceHop
+	(*TracedPacket)(nil),                // 104: weft.v1.TracedPacket
+	(*LinkCount)(nil),                   // 105: weft.v1.LinkCount
+	(*TracePeriod)(nil),                 // 106: weft.v1.TracePeriod
+	(*TraceFrame)(nil),                  // 107: weft.v1.TraceFrame
+	(*durationpb.Duration)(nil),         // 108: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),       // 109: google.protobuf.Timestamp
 }
 var file_weft_v1_weft_proto_depIdxs = []int32{
 	0,   // 0: weft.v1.Link.from:type_name -> weft.v1.Port
@@ -7512,46 +8868,46 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	14,  // 13: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
 	0,   // 14: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
 	0,   // 15: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
-	95,  // 16: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
+	108, // 16: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
 	15,  // 17: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
 	18,  // 18: weft.v1.ListNicsResponse.nics:type_name -> weft.v1.NicStatus
 	19,  // 19: weft.v1.NicStatus.counters:type_name -> weft.v1.RdmaCounters
-	95,  // 20: weft.v1.NicStatus.send_time:type_name -> google.protobuf.Duration
+	108, // 20: weft.v1.NicStatus.send_time:type_name -> google.protobuf.Duration
 	24,  // 21: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
 	24,  // 22: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
 	0,   // 23: weft.v1.Incident.from:type_name -> weft.v1.Port
 	0,   // 24: weft.v1.Incident.to:type_name -> weft.v1.Port
 	25,  // 25: weft.v1.Incident.candidates:type_name -> weft.v1.Place
 	26,  // 26: weft.v1.Incident.flows:type_name -> weft.v1.Flow
-	96,  // 27: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
-	96,  // 28: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
-	96,  // 29: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
+	109, // 27: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	109, // 28: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
+	109, // 29: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
 	28,  // 30: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
 	27,  // 31: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
 	29,  // 32: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
-	96,  // 33: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
+	109, // 33: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
 	0,   // 34: weft.v1.Place.from:type_name -> weft.v1.Port
 	0,   // 35: weft.v1.Place.to:type_name -> weft.v1.Port
 	1,   // 36: weft.v1.Evidence.rival:type_name -> weft.v1.Link
-	96,  // 37: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	109, // 37: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
 	32,  // 38: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
 	32,  // 39: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
 	32,  // 40: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
 	33,  // 41: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
 	25,  // 42: weft.v1.Gap.place:type_name -> weft.v1.Place
-	96,  // 43: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
-	96,  // 44: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
+	109, // 43: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
+	109, // 44: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
 	36,  // 45: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
-	96,  // 46: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
-	96,  // 47: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
-	95,  // 48: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
-	95,  // 49: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	109, // 46: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
+	109, // 47: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
+	108, // 48: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
+	108, // 49: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
 	39,  // 50: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
 	40,  // 51: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
 	0,   // 52: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	96,  // 53: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
+	109, // 53: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
 	43,  // 54: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	96,  // 55: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	109, // 55: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
 	24,  // 56: weft.v1.Event.incident:type_name -> weft.v1.Incident
 	44,  // 57: weft.v1.Event.missed:type_name -> weft.v1.Missed
 	49,  // 58: weft.v1.ListPlansResponse.plans:type_name -> weft.v1.Plan
@@ -7559,8 +8915,8 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	1,   // 60: weft.v1.Plan.links:type_name -> weft.v1.Link
 	50,  // 61: weft.v1.Plan.changes:type_name -> weft.v1.Change
 	51,  // 62: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
-	96,  // 63: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
-	96,  // 64: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
+	109, // 63: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
+	109, // 64: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
 	0,   // 65: weft.v1.Change.from:type_name -> weft.v1.Port
 	0,   // 66: weft.v1.Change.to:type_name -> weft.v1.Port
 	49,  // 67: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
@@ -7569,13 +8925,13 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	62,  // 70: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
 	62,  // 71: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
 	25,  // 72: weft.v1.Hold.places:type_name -> weft.v1.Place
-	96,  // 73: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
-	96,  // 74: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
-	96,  // 75: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
+	109, // 73: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
+	109, // 74: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
+	109, // 75: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
 	0,   // 76: weft.v1.Targets.cables:type_name -> weft.v1.Port
 	63,  // 77: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
-	96,  // 78: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
-	95,  // 79: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
+	109, // 78: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
+	108, // 79: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
 	62,  // 80: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
 	49,  // 81: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
 	0,   // 82: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
@@ -7583,91 +8939,124 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	63,  // 84: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
 	62,  // 85: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
 	49,  // 86: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
-	96,  // 87: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	109, // 87: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
 	69,  // 88: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
 	69,  // 89: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
-	96,  // 90: weft.v1.Pause.since:type_name -> google.protobuf.Timestamp
+	109, // 90: weft.v1.Pause.since:type_name -> google.protobuf.Timestamp
 	74,  // 91: weft.v1.StopProbingResponse.pause:type_name -> weft.v1.Pause
 	74,  // 92: weft.v1.StartProbingResponse.pause:type_name -> weft.v1.Pause
 	24,  // 93: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
 	25,  // 94: weft.v1.Window.places:type_name -> weft.v1.Place
-	96,  // 95: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
-	96,  // 96: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
+	109, // 95: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
+	109, // 96: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
 	81,  // 97: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
 	63,  // 98: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
-	96,  // 99: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
-	96,  // 100: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
-	95,  // 101: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
+	109, // 99: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
+	109, // 100: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
+	108, // 101: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
 	81,  // 102: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
 	81,  // 103: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
-	96,  // 104: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	109, // 104: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
 	90,  // 105: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
-	96,  // 106: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	2,   // 107: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,   // 108: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12,  // 109: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16,  // 110: weft.v1.WeftService.ListNics:input_type -> weft.v1.ListNicsRequest
-	20,  // 111: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	22,  // 112: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	30,  // 113: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
-	34,  // 114: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
-	37,  // 115: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	41,  // 116: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	45,  // 117: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
-	47,  // 118: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
-	58,  // 119: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
-	60,  // 120: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
-	82,  // 121: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
-	52,  // 122: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
-	54,  // 123: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
-	56,  // 124: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
-	64,  // 125: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
-	67,  // 126: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
-	70,  // 127: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
-	72,  // 128: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
-	75,  // 129: weft.v1.WeftService.StopProbing:input_type -> weft.v1.StopProbingRequest
-	77,  // 130: weft.v1.WeftService.StartProbing:input_type -> weft.v1.StartProbingRequest
-	79,  // 131: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
-	84,  // 132: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
-	86,  // 133: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
-	88,  // 134: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
-	91,  // 135: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
-	93,  // 136: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
-	3,   // 137: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,   // 138: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13,  // 139: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17,  // 140: weft.v1.WeftService.ListNics:output_type -> weft.v1.ListNicsResponse
-	21,  // 141: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	23,  // 142: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	31,  // 143: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
-	35,  // 144: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
-	38,  // 145: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	42,  // 146: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	46,  // 147: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
-	48,  // 148: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
-	59,  // 149: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
-	61,  // 150: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
-	83,  // 151: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
-	53,  // 152: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
-	55,  // 153: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
-	57,  // 154: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
-	65,  // 155: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
-	68,  // 156: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
-	71,  // 157: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
-	73,  // 158: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
-	76,  // 159: weft.v1.WeftService.StopProbing:output_type -> weft.v1.StopProbingResponse
-	78,  // 160: weft.v1.WeftService.StartProbing:output_type -> weft.v1.StartProbingResponse
-	80,  // 161: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
-	85,  // 162: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
-	87,  // 163: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
-	89,  // 164: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
-	92,  // 165: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
-	94,  // 166: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
-	137, // [137:167] is the sub-list for method output_type
-	107, // [107:137] is the sub-list for method input_type
-	107, // [107:107] is the sub-list for extension type_name
-	107, // [107:107] is the sub-list for extension extendee
-	0,   // [0:107] is the sub-list for field type_name
+	109, // 106: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	96,  // 107: weft.v1.TraceRequest.task:type_name -> weft.v1.TraceTask
+	97,  // 108: weft.v1.TraceTask.filter:type_name -> weft.v1.Filter
+	108, // 109: weft.v1.TraceTask.duration:type_name -> google.protobuf.Duration
+	98,  // 110: weft.v1.Filter.outer:type_name -> weft.v1.Match
+	98,  // 111: weft.v1.Filter.inner:type_name -> weft.v1.Match
+	100, // 112: weft.v1.TraceResponse.trace:type_name -> weft.v1.Trace
+	107, // 113: weft.v1.TraceResponse.frames:type_name -> weft.v1.TraceFrame
+	106, // 114: weft.v1.TraceResponse.period:type_name -> weft.v1.TracePeriod
+	96,  // 115: weft.v1.Trace.task:type_name -> weft.v1.TraceTask
+	109, // 116: weft.v1.Trace.started:type_name -> google.protobuf.Timestamp
+	109, // 117: weft.v1.Trace.ended:type_name -> google.protobuf.Timestamp
+	101, // 118: weft.v1.Trace.verdict:type_name -> weft.v1.Finding
+	101, // 119: weft.v1.Trace.findings:type_name -> weft.v1.Finding
+	102, // 120: weft.v1.Trace.paths:type_name -> weft.v1.TracePath
+	104, // 121: weft.v1.Trace.packets:type_name -> weft.v1.TracedPacket
+	105, // 122: weft.v1.Trace.links:type_name -> weft.v1.LinkCount
+	106, // 123: weft.v1.Trace.periods:type_name -> weft.v1.TracePeriod
+	1,   // 124: weft.v1.Finding.link:type_name -> weft.v1.Link
+	0,   // 125: weft.v1.TracePath.from:type_name -> weft.v1.Port
+	0,   // 126: weft.v1.TracePath.to:type_name -> weft.v1.Port
+	103, // 127: weft.v1.TracePath.hops:type_name -> weft.v1.TraceHop
+	26,  // 128: weft.v1.TracePath.flow:type_name -> weft.v1.Flow
+	26,  // 129: weft.v1.TracedPacket.flow:type_name -> weft.v1.Flow
+	0,   // 130: weft.v1.LinkCount.from:type_name -> weft.v1.Port
+	0,   // 131: weft.v1.LinkCount.to:type_name -> weft.v1.Port
+	109, // 132: weft.v1.TracePeriod.from:type_name -> google.protobuf.Timestamp
+	109, // 133: weft.v1.TracePeriod.to:type_name -> google.protobuf.Timestamp
+	105, // 134: weft.v1.TracePeriod.links:type_name -> weft.v1.LinkCount
+	101, // 135: weft.v1.TracePeriod.findings:type_name -> weft.v1.Finding
+	109, // 136: weft.v1.TraceFrame.time:type_name -> google.protobuf.Timestamp
+	0,   // 137: weft.v1.TraceFrame.port:type_name -> weft.v1.Port
+	2,   // 138: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,   // 139: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12,  // 140: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16,  // 141: weft.v1.WeftService.ListNics:input_type -> weft.v1.ListNicsRequest
+	20,  // 142: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	22,  // 143: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	30,  // 144: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	34,  // 145: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	37,  // 146: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	41,  // 147: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	45,  // 148: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
+	47,  // 149: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
+	58,  // 150: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
+	60,  // 151: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
+	82,  // 152: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
+	52,  // 153: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
+	54,  // 154: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
+	56,  // 155: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
+	64,  // 156: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
+	67,  // 157: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
+	70,  // 158: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
+	72,  // 159: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
+	75,  // 160: weft.v1.WeftService.StopProbing:input_type -> weft.v1.StopProbingRequest
+	77,  // 161: weft.v1.WeftService.StartProbing:input_type -> weft.v1.StartProbingRequest
+	79,  // 162: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
+	84,  // 163: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
+	86,  // 164: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
+	95,  // 165: weft.v1.WeftService.Trace:input_type -> weft.v1.TraceRequest
+	88,  // 166: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
+	91,  // 167: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
+	93,  // 168: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
+	3,   // 169: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,   // 170: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13,  // 171: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17,  // 172: weft.v1.WeftService.ListNics:output_type -> weft.v1.ListNicsResponse
+	21,  // 173: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	23,  // 174: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	31,  // 175: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	35,  // 176: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	38,  // 177: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	42,  // 178: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	46,  // 179: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
+	48,  // 180: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
+	59,  // 181: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
+	61,  // 182: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
+	83,  // 183: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
+	53,  // 184: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
+	55,  // 185: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
+	57,  // 186: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
+	65,  // 187: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
+	68,  // 188: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
+	71,  // 189: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
+	73,  // 190: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
+	76,  // 191: weft.v1.WeftService.StopProbing:output_type -> weft.v1.StopProbingResponse
+	78,  // 192: weft.v1.WeftService.StartProbing:output_type -> weft.v1.StartProbingResponse
+	80,  // 193: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
+	85,  // 194: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
+	87,  // 195: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
+	99,  // 196: weft.v1.WeftService.Trace:output_type -> weft.v1.TraceResponse
+	89,  // 197: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
+	92,  // 198: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
+	94,  // 199: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
+	169, // [169:200] is the sub-list for method output_type
+	138, // [138:169] is the sub-list for method input_type
+	138, // [138:138] is the sub-list for extension type_name
+	138, // [138:138] is the sub-list for extension extendee
+	0,   // [0:138] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }
@@ -7676,13 +9065,18 @@ func file_weft_v1_weft_proto_init() {
 		return
 	}
 	file_weft_v1_weft_proto_msgTypes[41].OneofWrappers = []any{}
+	file_weft_v1_weft_proto_msgTypes[95].OneofWrappers = []any{
+		(*TraceRequest_Task)(nil),
+		(*TraceRequest_Stop)(nil),
+	}
+	file_weft_v1_weft_proto_msgTypes[97].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_weft_proto_rawDesc), len(file_weft_v1_weft_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   95,
+			NumMessages:   108,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,7 @@ const (
 	WeftService_AcknowledgeIncident_FullMethodName = "/weft.v1.WeftService/AcknowledgeIncident"
 	WeftService_OpenWindow_FullMethodName          = "/weft.v1.WeftService/OpenWindow"
 	WeftService_CloseWindow_FullMethodName         = "/weft.v1.WeftService/CloseWindow"
+	WeftService_Trace_FullMethodName               = "/weft.v1.WeftService/Trace"
 	WeftService_ListAudit_FullMethodName           = "/weft.v1.WeftService/ListAudit"
 	WeftService_Reload_FullMethodName              = "/weft.v1.WeftService/Reload"
 	WeftService_Backup_FullMethodName              = "/weft.v1.WeftService/Backup"
@@ -145,6 +146,12 @@ type WeftServiceClient interface {
 	OpenWindow(ctx context.Context, in *OpenWindowRequest, opts ...grpc.CallOption) (*OpenWindowResponse, error)
 	// CloseWindow ends a maintenance window early.
 	CloseWindow(ctx context.Context, in *CloseWindowRequest, opts ...grpc.CallOption) (*CloseWindowResponse, error)
+	// Trace follows a flow's packets, and says where and why they end. The first request
+	// holds the task, and a later one may stop it early; closing the sending side does not.
+	// The stream ends with OK after a trace in the state "done". A refusal, as for an
+	// order, may come at once or after some responses. A trace ends with its stream, and
+	// does not outlive its controller.
+	Trace(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TraceRequest, TraceResponse], error)
 	// ListAudit shows who did what and why, oldest first.
 	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
 	// Reload reads the config file again. A bad one gets FAILED_PRECONDITION, and
@@ -442,6 +449,19 @@ func (c *weftServiceClient) CloseWindow(ctx context.Context, in *CloseWindowRequ
 	return out, nil
 }
 
+func (c *weftServiceClient) Trace(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TraceRequest, TraceResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WeftService_ServiceDesc.Streams[1], WeftService_Trace_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TraceRequest, TraceResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WeftService_TraceClient = grpc.BidiStreamingClient[TraceRequest, TraceResponse]
+
 func (c *weftServiceClient) ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListAuditResponse)
@@ -464,7 +484,7 @@ func (c *weftServiceClient) Reload(ctx context.Context, in *ReloadRequest, opts 
 
 func (c *weftServiceClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &WeftService_ServiceDesc.Streams[1], WeftService_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &WeftService_ServiceDesc.Streams[2], WeftService_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -575,6 +595,12 @@ type WeftServiceServer interface {
 	OpenWindow(context.Context, *OpenWindowRequest) (*OpenWindowResponse, error)
 	// CloseWindow ends a maintenance window early.
 	CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error)
+	// Trace follows a flow's packets, and says where and why they end. The first request
+	// holds the task, and a later one may stop it early; closing the sending side does not.
+	// The stream ends with OK after a trace in the state "done". A refusal, as for an
+	// order, may come at once or after some responses. A trace ends with its stream, and
+	// does not outlive its controller.
+	Trace(grpc.BidiStreamingServer[TraceRequest, TraceResponse]) error
 	// ListAudit shows who did what and why, oldest first.
 	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
 	// Reload reads the config file again. A bad one gets FAILED_PRECONDITION, and
@@ -673,6 +699,9 @@ func (UnimplementedWeftServiceServer) OpenWindow(context.Context, *OpenWindowReq
 }
 func (UnimplementedWeftServiceServer) CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseWindow not implemented")
+}
+func (UnimplementedWeftServiceServer) Trace(grpc.BidiStreamingServer[TraceRequest, TraceResponse]) error {
+	return status.Error(codes.Unimplemented, "method Trace not implemented")
 }
 func (UnimplementedWeftServiceServer) ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
@@ -1183,6 +1212,13 @@ func _WeftService_CloseWindow_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WeftService_Trace_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(WeftServiceServer).Trace(&grpc.GenericServerStream[TraceRequest, TraceResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WeftService_TraceServer = grpc.BidiStreamingServer[TraceRequest, TraceResponse]
+
 func _WeftService_ListAudit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListAuditRequest)
 	if err := dec(in); err != nil {
@@ -1355,6 +1391,12 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "WatchEvents",
 			Handler:       _WeftService_WatchEvents_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Trace",
+			Handler:       _WeftService_Trace_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Backup",

@@ -45,6 +45,13 @@ func fromLink(l models.Link) *weftv1.Link {
 	return &weftv1.Link{From: fromPort(l.From), To: fromPort(l.To)}
 }
 
+func fromFlow(f models.Flow) *weftv1.Flow {
+	if f == (models.Flow{}) {
+		return nil
+	}
+	return &weftv1.Flow{Source: f.Src.String(), Destination: f.Dst.String(), Protocol: uint32(f.Protocol)}
+}
+
 func fromTime(t time.Time) *timestamppb.Timestamp {
 	if t.IsZero() {
 		return nil

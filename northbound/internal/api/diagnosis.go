@@ -95,9 +95,7 @@ func fromIncident(i models.Incident) *weftv1.Incident {
 	for _, candidate := range i.Candidates {
 		out.Candidates = append(out.Candidates, fromPlace(candidate))
 	}
-	for _, flow := range i.Flows {
-		out.Flows = append(out.Flows, &weftv1.Flow{Source: flow.Src.String(), Destination: flow.Dst.String(), Protocol: uint32(flow.Protocol)})
-	}
+	out.Flows = each(i.Flows, fromFlow)
 	for _, entry := range i.History {
 		out.History = append(out.History, &weftv1.HistoryEntry{Time: fromTime(entry.Time), Text: text(entry.Text)})
 	}

@@ -94,12 +94,17 @@ func (c chunker) Write(data []byte) (written int, err error) {
 	for chunk := range slices.Chunk(data, chunkBytes) {
 		// gRPC may read a message after Send has returned.
 		message := &weftv1.BackupResponse{Data: slices.Clone(chunk)}
-		ctx, cancel := context.WithTimeoutCause(c.stream.Context(), chunkPatience, errStalled)
-		err := socket.Send(ctx, func() error { return c.stream.Send(message) })
-		if cancel(); err != nil {
+		if err := sendInTime(c.stream.Context(), errStalled, func() error { return c.stream.Send(message) }); err != nil {
 			return written, err
 		}
 		written += len(chunk)
 	}
 	return written, nil
+}
+
+// sendInTime fails with stalled if the caller does not take a message within chunkPatience.
+func sendInTime(ctx context.Context, stalled error, send func() error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, chunkPatience, stalled)
+	defer cancel()
+	return socket.Send(ctx, send)
 }
