@@ -69,10 +69,14 @@ func (a asker) storeFailing(ctx context.Context) bool {
 	return slices.ContainsFunc(status.GetProblems(), func(problem string) bool { return strings.HasPrefix(problem, daemon.StoreFailing) })
 }
 
+func errExists(path string) error {
+	return fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+}
+
 // writeNew makes a file that only its owner can read. The name appears when the file
 // is whole and on the disk, and never in place of another.
 func writeNew(path string, write func(io.Writer) error) error {
-	exists := fmt.Errorf("%s exists, and is left as it is; name a new file", path)
+	exists := errExists(path)
 	if _, err := os.Lstat(path); err == nil {
 		return exists
 	}

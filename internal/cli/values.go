@@ -140,3 +140,14 @@ func withTargets(into **weftv1.Targets) cobra.PositionalArgs {
 		return err
 	}
 }
+
+// parseUpTo refuses 0, which the API would take for "any" or for a default.
+func parseUpTo(most uint32) func(string) (uint32, error) {
+	return func(text string) (uint32, error) {
+		n, err := strconv.ParseUint(text, 10, 32)
+		if err != nil || n == 0 || n > uint64(most) {
+			return 0, fmt.Errorf("%q is not a number from 1 to %d", text, most)
+		}
+		return uint32(n), nil
+	}
+}
