@@ -14,6 +14,7 @@ import (
 	"github.com/weft-sdn/weft/controller/internal/history"
 	"github.com/weft-sdn/weft/controller/internal/locate"
 	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/controller/internal/trace"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -74,6 +75,10 @@ type Effects struct {
 	Forget models.Expired
 	News   []models.News
 	Audit  []models.AuditEntry
+	// Tracings go to their switches, each of which answers with a models.Traced.
+	Tracings   []models.Tracing
+	Injections []models.Injection
+	Traces     []models.TraceNews
 }
 
 // A Core is the controller's whole state. It is not safe for concurrent use.
@@ -85,6 +90,7 @@ type Core struct {
 	locator *locate.Locator
 	book    *counters.Book
 	history *history.Log
+	tracer  *trace.Tracer
 
 	switches  map[fabric.NodeID]*switchState
 	agents    map[string]*agentState
@@ -137,6 +143,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	for _, host := range config.Hosts {
 		g.Declare(host)
 	}
+	c.tracer = trace.New(g, c.traceConfig())
 	c.recallRecords(memory)
 	c.recall(memory)
 	c.recallIncidents(memory.Incidents)
@@ -162,6 +169,7 @@ func (c *Core) advance(now time.Time) {
 // settle draws the consequences of all that has been taken in.
 func (c *Core) settle() {
 	c.discover()
+	c.trace()
 	if !c.discovery.unready() {
 		c.diagnose()
 		c.steer()
@@ -196,6 +204,10 @@ func (c *Core) apply(event models.Event) {
 		c.onSession(e)
 	case models.Written:
 		c.onWritten(e)
+	case models.Traced:
+		if node, ok := c.graph.Switch(e.Switch); ok {
+			c.tracer.Traced(node, e)
+		}
 	case models.Registration:
 		c.onRegistration(e)
 	case models.Departure:

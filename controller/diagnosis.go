@@ -38,7 +38,13 @@ func (c *Core) onCopy(copied models.Copy) {
 	if !ok {
 		return
 	}
-	sw, sample := c.switches[node], evidence.Sample{Copy: copied}
+	sw := c.switches[node]
+	if copied.Task != 0 || copied.Clashed != 0 {
+		sw.status.Copies++
+		c.tracer.Copy(node, &copied, c.now)
+		return
+	}
+	sample := evidence.Sample{Copy: copied}
 	var err error
 	if sample.Probe, sample.Changed, err = probe.Read(copied.Payload); err != nil {
 		sw.status.MalformedCopies++

@@ -24,7 +24,10 @@ func (c *Core) Reconfigure(now time.Time, config Config) Effects {
 		}
 		c.reconsider(false)
 	} else {
+		tracer := c.tracer
 		*c = *c.successor(config)
+		tracer.Reconfigure(c.graph, c.traceConfig(), now)
+		c.tracer = tracer
 	}
 	c.settle()
 	return c.takeEffects()

@@ -72,6 +72,7 @@ func (c *Core) onSession(session models.Session) {
 
 func (c *Core) onP4Session(node fabric.NodeID, session models.Session) {
 	delete(c.rollout.awaited, node)
+	c.tracer.Lost(node)
 	switch session.State {
 	case models.SessionUp:
 		// Holding routes is enough at the start. Later they may be the first half

@@ -59,6 +59,8 @@ func (t *tenure) carryOut(effects controller.Effects, flush bool) {
 	if effects.Urgent {
 		t.switches.apply(effects.Writes)
 	}
+	t.switches.trace(effects.Tracings, effects.Injections)
+	t.deliver(effects.Traces)
 	for _, plan := range effects.Probes {
 		t.hub.Send(plan)
 	}

@@ -41,6 +41,9 @@ func (d *daemon) reload(ctx context.Context, actor string) ([]string, error) {
 		return nil, &models.Refusal{Ground: models.GroundInvalid, Text: "the new config was refused, and the old one goes on:\n" + err.Error()}
 	}
 	changes, sameStore := differences(d.setup, next), UsesEtcd(d.setup.Config) == UsesEtcd(next.Config)
+	if d.tenure != nil {
+		d.tenure.clearTraces(d.setup, next)
+	}
 	d.setup = next
 	admit()
 	d.warnIfExposed()

@@ -103,3 +103,16 @@ func (s *switches) apply(writes []models.Forwarding) {
 		}
 	}
 }
+
+func (s *switches) trace(tracings []models.Tracing, injections []models.Injection) {
+	for _, tracing := range tracings {
+		if client := s.clients[tracing.Switch]; client != nil {
+			client.Trace(tracing)
+		}
+	}
+	for _, injection := range injections {
+		if client := s.clients[injection.Switch]; client != nil {
+			client.Inject(injection)
+		}
+	}
+}

@@ -56,6 +56,7 @@ type tenure struct {
 	mu        sync.Mutex
 	core      *controller.Core
 	switches  switches
+	mailboxes map[uint64]*mailbox
 	journal   *store.Journal
 	retention time.Duration
 	storeErr  error
@@ -72,11 +73,11 @@ func (d *daemon) serve(ctx context.Context, seat seat) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	t := &tenure{
-		seat: seat, life: ctx, began: time.Now(), log: d.Log, journal: journal,
+		seat: seat, life: ctx, began: time.Now(), log: d.Log, journal: journal, mailboxes: map[uint64]*mailbox{},
 		events: make(chan models.Event, eventQueue), copies: make(chan models.Copy, copyQueue),
 	}
 	t.hub = hostprobe.NewHub(d.Config.Probes, t.events)
-	source := northbound.Source{Read: t.read, Problems: t.problems, Do: t.do, Audit: t.audit, Past: contents.News, Reload: d.reload, Backup: t.backup}
+	source := northbound.Source{Read: t.read, Problems: t.problems, Do: t.do, Audit: t.audit, Past: contents.News, Reload: d.reload, Backup: t.backup, Trace: t.trace}
 	if seat.leader != "" {
 		source.Leader, source.Term = seat.leader, contents.Term
 	}

@@ -103,6 +103,8 @@ type Reading struct {
 	Telling bool
 	// Discards is the share of its packets that the port's queues dropped.
 	Discards models.Share
+	// Discarded is their number since the last reading.
+	Discarded uint64
 	// Congested says that they were not dropped for want of a link.
 	Congested bool
 	// Errors is the number of bad frames that reached it.
@@ -138,7 +140,7 @@ func (b *Book) Read(link fabric.LinkID, totals *models.Counters, now time.Time) 
 	if e := b.links[link]; e != nil {
 		e.drops.packets += totals.OutPackets - last.OutPackets
 	}
-	if r.Telling = true; quiet(&p.before, totals) {
+	if r.Telling, r.Discarded = true, discards(totals)-discards(&last); quiet(&p.before, totals) {
 		return r
 	}
 	drops, marks := discards(totals)-discards(&p.before), totals.ECNMarks-p.before.ECNMarks
@@ -153,7 +155,7 @@ func (b *Book) Read(link fabric.LinkID, totals *models.Counters, now time.Time) 
 	}
 	if drops > 0 || p.sent > 0 && float64(marks) > heavyMarking*float64(p.sent) {
 		e := b.episodes(link)
-		e.drops.rise(discards(totals)-discards(&last), totals.OutPackets-p.before.OutPackets, p.sampled)
+		e.drops.rise(r.Discarded, totals.OutPackets-p.before.OutPackets, p.sampled)
 		e.marks += totals.ECNMarks - last.ECNMarks
 	}
 	stormy := func(frames uint64) bool { return float64(frames) > stormRate*max(p.span, time.Second).Seconds() }

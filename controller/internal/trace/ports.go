@@ -1,0 +1,110 @@
+package trace
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/models"
+)
+
+// A port can drop a packet after the pipeline has counted it as sent, in a queue of the
+// kernel's or of the MAC's. Only its own counters tell that from the wire.
+
+const (
+	// portPatience outlasts two of their samples.
+	portPatience = 2500 * time.Millisecond
+	// portMemory outlasts the longest period and the wait for it.
+	portMemory = 2 * time.Minute
+)
+
+// ports hold what has been counted while traces run.
+type ports struct {
+	read     map[fabric.LinkID]time.Time
+	discards map[fabric.LinkID][]discards
+}
+
+// discards were counted between two readings.
+type discards struct {
+	from, to time.Time
+	packets  uint64
+}
+
+// Port takes in a reading of a port's counters, and what it discarded since the last.
+func (t *Tracer) Port(link fabric.LinkID, discarded uint64, now time.Time) {
+	p := &t.ports
+	if !t.Busy() {
+		return
+	}
+	if p.read == nil {
+		p.read, p.discards = map[fabric.LinkID]time.Time{}, map[fabric.LinkID][]discards{}
+	}
+	if discarded > 0 {
+		// A sample of a port comes in parts, so the last reading may be of this sample.
+		const sampleTime = 1500 * time.Millisecond
+		kept := slices.DeleteFunc(p.discards[link], func(d discards) bool { return !t.sampling() && now.Sub(d.to) > portMemory })
+		p.discards[link] = append(kept, discards{from: now.Add(-sampleTime), to: now, packets: discarded})
+	}
+	p.read[link] = now
+}
+
+// sampling reports whether a task needs all the discards since it began.
+func (t *Tracer) sampling() bool {
+	return slices.ContainsFunc(t.tasks[:], func(k *task) bool { return k != nil && !k.counting() })
+}
+
+func (p *ports) discarded(link fabric.LinkID, span models.Span) (packets uint64) {
+	for _, d := range p.discards[link] {
+		if d.to.After(span.From) && d.from.Before(span.To) {
+			packets += d.packets
+		}
+	}
+	return packets
+}
+
+// portsRead reports whether the ports at which packets vanished have had their say. One that
+// discarded nothing while it lost some needs no more.
+func (k *task) portsRead(a *account, span models.Span) bool {
+	return k.now.Sub(span.To) > portPatience || !slices.ContainsFunc(a.findings, func(f finding) bool {
+		if f.cause != models.CauseWire || k.graph.IsDown(f.link) {
+			return false
+		}
+		read, discarded := k.ports.read[f.link], k.ports.discarded(f.link, span)
+		return discarded < f.packets && !read.After(span.To) && (discarded > 0 || !read.After(k.firstLoss(f, span.To)))
+	})
+}
+
+// explainWires puts down to a port's queue as many of the losses as it discarded.
+func (k *task) explainWires(a *account, span models.Span) {
+	findings := a.findings
+	a.findings = nil
+	for _, f := range findings {
+		if f.link == fabric.NoLink || f.cause != models.CauseWire && f.cause != models.CauseDelivered {
+			a.lose(f)
+			continue
+		}
+		discarded := k.ports.discarded(f.link, span)
+		// Where the pipeline sees the queue's drops, those are what the port counts.
+		queued := slices.ContainsFunc(findings, func(g finding) bool { return g.cause == models.CauseQueue && g.link == f.link })
+		switch {
+		case f.cause == models.CauseDelivered:
+			if discarded > 0 && !queued {
+				f.aside = fmt.Sprintf("that port discarded %d packets of some flow meanwhile", discarded)
+			}
+		case k.graph.IsDown(f.link):
+			f.aside = "the link is down"
+		case discarded > 0 && !queued:
+			queue := f
+			queue.cause, queue.packets = models.CauseQueue, min(discarded, f.packets)
+			queue.aside = fmt.Sprintf("they left the pipeline, and the port counted %d discards meanwhile", discarded)
+			a.lose(queue)
+			f.packets -= queue.packets
+		case !k.ports.read[f.link].After(span.From):
+			f.aside = "the port's own counters have not come, so it may have discarded them"
+		default:
+			k.explainSizes(&f)
+		}
+		a.lose(f)
+	}
+}
