@@ -18,6 +18,7 @@ import (
 func TestWeftsClient(t *testing.T) {
 	onRigs(t, map[string]func(*rig){
 		"writes nothing to a switch that holds its intent": restartWritesNothing,
+		"sees no drift in a rate that reads back short":    roundedRateWritesNothing,
 		"renders weights, defaults and exceptions":         rendersWeights,
 		"puts right what someone else changed":             repairsDrift,
 		"leaves a foreign pipeline and its owner alone":    foreignPipeline,
@@ -116,6 +117,18 @@ func restartWritesNothing(r *rig) {
 		r.Error("a programmed switch was seen as empty")
 	}
 	if updates := r.mustApply(steered); updates != 0 {
+		r.Errorf("a restart made %d updates", updates)
+	}
+}
+
+func roundedRateWritesNothing(r *rig) {
+	policed := intent(1)
+	policed.ACL = []models.ACLRule{{Name: "slow", Action: models.ACLPolice, BytesPerSecond: 249, Burst: 10000}}
+	detach := r.attach()
+	r.mustApply(policed)
+	detach()
+	r.attach()
+	if updates := r.mustApply(policed); updates != 0 {
 		r.Errorf("a restart made %d updates", updates)
 	}
 }

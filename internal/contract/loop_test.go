@@ -1,13 +1,8 @@
 package contract
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
-	"io"
 	"log/slog"
-	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,7 +10,6 @@ import (
 
 	"github.com/weft-sdn/weft/internal/lab"
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
-	"github.com/weft-sdn/weft/internal/lab/bmv2"
 	"github.com/weft-sdn/weft/internal/testbed"
 	"github.com/weft-sdn/weft/models"
 	"github.com/weft-sdn/weft/northbound/weftv1"
@@ -110,86 +104,19 @@ func TestNoPolarisation(t *testing.T) {
 	})
 }
 
-// The test binary stands in for a TCP server and client on the lab's hosts.
-func TestMain(m *testing.M) {
-	if role := os.Getenv("WEFT_TEST_TCP"); role != "" {
-		if err := playTCP(role, os.Args[1]); err != nil {
-			slog.Error(role, "cause", err)
-			os.Exit(1)
-		}
-		return
-	}
-	m.Run()
-}
-
-//nolint:noctx // a process of its own, which the test ends
-func playTCP(role, address string) error {
-	if role == "send" {
-		conn, err := net.DialTimeout("tcp", address, patience)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		if _, err := io.Copy(conn, os.Stdin); err != nil {
-			return err
-		}
-		return nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return err
-	}
-	if _, err := io.WriteString(os.Stdout, "\n"); err != nil {
-		return err
-	}
-	conn, err := listener.Accept()
-	if err == nil {
-		_, err = io.Copy(os.Stdout, conn)
-	}
-	return err
-}
-
 func TestLinuxHostsReachEachOther(t *testing.T) { t.Run(lab.BMv2, linuxHostsReachEachOther) }
 
 func linuxHostsReachEachOther(t *testing.T) {
 	needBMv2(t)
 	bed := startFabric(t, lab.BMv2, blueprint.Spec{Shape: "leaf-spine", Family: "dual", Spines: 2, Leaves: 2})
-	on := func(host string, command *exec.Cmd) error {
-		path, err := bed.Namespace(host)
-		if err != nil {
-			return err
-		}
-		command.Stderr = t.Output()
-		return bmv2.Exec(path, command)
-	}
-	self := func(role, address string) *exec.Cmd {
-		command := exec.CommandContext(t.Context(), os.Args[0], net.JoinHostPort(address, "5001"))
-		command.Env = append(os.Environ(), "WEFT_TEST_TCP="+role)
-		return command
-	}
-
 	for address, host := range map[string]string{"10.2.0.101": "host3", "fd00:2::102": "host4", "10.1.0.102": "host2", "fd00:1::102": "host2"} {
 		if _, err := exec.LookPath("ping"); err != nil {
 			t.Log("SKIPPED ping, which is not installed")
-		} else if err := on("host1", exec.CommandContext(t.Context(), "ping", "-c", "1", "-w", "20", address)); err != nil {
+		} else if err := runOn(t, bed, "host1", exec.CommandContext(t.Context(), "ping", "-c", "1", "-w", "20", address)); err != nil {
 			t.Errorf("ping %s: %v", address, err)
 		}
-
-		sent := make([]byte, 200_000)
-		rand.Read(sent)
-		receiver, sender := self("receive", address), self("send", address)
-		output, written := io.Pipe()
-		receiver.Stdout, sender.Stdin = written, bytes.NewReader(sent)
-		go func() { written.CloseWithError(on(host, receiver)) }()
-		_, err := output.Read(make([]byte, 1)) // it listens
-		must(t, err)
-		go func() {
-			if err := on("host1", sender); err != nil {
-				written.CloseWithError(err)
-			}
-		}()
-		if got, err := io.ReadAll(output); err != nil || !bytes.Equal(got, sent) {
-			t.Errorf("TCP to %s delivered %d of %d bytes: %v", address, len(got), len(sent), err)
+		if err := transfer(t, bed, "host1", host, address); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weft-sdn/weft/internal/frame"
@@ -18,11 +19,12 @@ import (
 
 func TestPolicy(t *testing.T) {
 	onRigs(t, map[string]func(*rig){
-		"says why it drops a traced packet":             dropReasons,
-		"polices by the bytes of whole frames":          policers,
-		"keeps rules and tasks off probes":              probesAreExempt,
-		"matches tunnels and queue pairs, however cut":  filters,
-		"reads all cells of a meter, and forgets a set": meterCells,
+		"says why it drops a traced packet":            dropReasons,
+		"polices by the bytes of whole frames":         policers,
+		"keeps rules and tasks off probes":             probesAreExempt,
+		"matches tunnels and queue pairs, however cut": filters,
+		"reads all cells of a meter, and resets one":   meterCells,
+		"reads some rates back one short":              meterRounding,
 	})
 }
 
@@ -245,5 +247,19 @@ func meterCells(r *rig) {
 				}
 			}
 		}
+	}
+}
+
+func meterRounding(r *rig) {
+	r.takeOver()
+	for rate, want := range map[int64]int64{248: 248, 249: 248, 250: 250} {
+		written := r.meterOf("policers", 0, rate, 1)
+		r.mustWrite(p4.Update_MODIFY, written)
+		if got := r.read(written)[0].GetMeterEntry().GetConfig(); got.GetCir() != want || got.GetPir() != want {
+			r.Errorf("a rate of %d reads as %v, want %d", rate, got, want)
+		}
+	}
+	if got := r.write(p4.Update_MODIFY, r.meterOf("policers", 0, 1, 1<<32))[0]; got != codes.Unimplemented {
+		r.Errorf("a burst past 32 bits gets %v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package emulator
 
 import (
+	"math"
 	"time"
 
 	p4 "github.com/p4lang/p4runtime/go/p4/v1"
@@ -39,15 +40,20 @@ func (p *program) writeMeter(kind p4.Update_Type, entry *p4.MeterEntry) error {
 		delete(p.meters, named[0])
 	case min(config.GetCir(), config.GetCburst(), config.GetPburst()) < 0 || config.GetPir() < config.GetCir():
 		return invalid("Invalid meter spec")
+	case max(config.GetCburst(), config.GetPburst()) > math.MaxUint32:
+		return status.Error(codes.Unimplemented, "Burst too large")
 	default:
 		p.meters[named[0]] = &meter{
-			config:    config,
+			config:    &p4.MeterConfig{Cir: asRead(config.GetCir()), Cburst: config.GetCburst(), Pir: asRead(config.GetPir()), Pburst: config.GetPburst()},
 			committed: rate.NewLimiter(rate.Limit(config.GetCir()), int(config.GetCburst())),
 			peak:      rate.NewLimiter(rate.Limit(config.GetPir()), int(config.GetPburst())),
 		}
 	}
 	return nil
 }
+
+// asRead is one short for some rates: BMv2 keeps a rate by the microsecond, and rounds down on the way back.
+func asRead(perSecond int64) int64 { return int64(float64(perSecond) / 1e6 * 1e6) }
 
 func (p *program) readMeter(query *p4.MeterEntry) ([]*p4.Entity, error) {
 	named, err := p.meterCells(query)
