@@ -193,7 +193,7 @@ func replacesPipeline(r *rig) {
 	packet := coloured(packetTo("fd00:2::1", 1))
 	r.cross(r.encode(packet))
 	got := receive(r.T, r.copies)
-	if got.Flow != packet.Flow || got.In != hostPort || got.Out != 2 || got.Rule != models.RuleProbePin || string(got.Payload) != string(packet.Payload) {
+	if got.Flow != packet.Flow || got.In != hostPort || got.Out != 2 || got.Rule != models.RuleProbePin || string(got.Payload) != string(packet.Message()) {
 		r.Errorf("the copy is %+v", got)
 	}
 	select {

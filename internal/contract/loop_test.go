@@ -108,14 +108,14 @@ func TestLinuxHostsReachEachOther(t *testing.T) { t.Run(lab.BMv2, linuxHostsReac
 
 func linuxHostsReachEachOther(t *testing.T) {
 	needBMv2(t)
-	bed := startFabric(t, lab.BMv2, blueprint.Spec{Shape: "leaf-spine", Family: "dual", Spines: 2, Leaves: 2})
+	s := &scene{t, startFabric(t, lab.BMv2, blueprint.Spec{Shape: "leaf-spine", Family: "dual", Spines: 2, Leaves: 2}), lab.BMv2}
 	for address, host := range map[string]string{"10.2.0.101": "host3", "fd00:2::102": "host4", "10.1.0.102": "host2", "fd00:1::102": "host2"} {
 		if _, err := exec.LookPath("ping"); err != nil {
 			t.Log("SKIPPED ping, which is not installed")
-		} else if err := runOn(t, bed, "host1", exec.CommandContext(t.Context(), "ping", "-c", "1", "-w", "20", address)); err != nil {
+		} else if err := s.runOn("host1", exec.CommandContext(t.Context(), "ping", "-c", "1", "-w", "20", address)); err != nil {
 			t.Errorf("ping %s: %v", address, err)
 		}
-		if err := transfer(t, bed, "host1", host, address); err != nil {
+		if err := s.transfer(t.Context(), "host1", host, address, ""); err != nil {
 			t.Error(err)
 		}
 	}

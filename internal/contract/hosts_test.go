@@ -2,7 +2,9 @@ package contract
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,16 +12,18 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/weft-sdn/weft/internal/lab/bmv2"
-	"github.com/weft-sdn/weft/internal/testbed"
 )
+
+const transferBytes = 200_000
 
 // The test binary stands in for a TCP server and client on the lab's hosts.
 func TestMain(m *testing.M) {
 	if role := os.Getenv("WEFT_TEST_TCP"); role != "" {
-		if err := playTCP(role, os.Args[1]); err != nil {
+		if err := playTCP(role, os.Args[1], os.Args[2]); err != nil {
 			slog.Error(role, "cause", err)
 			os.Exit(1)
 		}
@@ -28,10 +32,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-//nolint:noctx // a process of its own, which the test ends
-func playTCP(role, address string) error {
+func playTCP(role, address, device string) error {
+	bind := func(_, _ string, conn syscall.RawConn) error {
+		const bindToDevice = 25 // SO_BINDTODEVICE, which package syscall has only on Linux
+		var err error
+		failure := conn.Control(func(fd uintptr) { err = syscall.SetsockoptString(int(fd), syscall.SOL_SOCKET, bindToDevice, device) })
+		return errors.Join(failure, err)
+	}
 	if role == "send" {
-		conn, err := net.DialTimeout("tcp", address, patience)
+		conn, err := (&net.Dialer{Timeout: patience, Control: bind}).Dial("tcp", address)
 		if err != nil {
 			return err
 		}
@@ -41,7 +50,7 @@ func playTCP(role, address string) error {
 		}
 		return nil
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := (&net.ListenConfig{Control: bind}).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return err
 	}
@@ -56,47 +65,48 @@ func playTCP(role, address string) error {
 }
 
 // runOn runs a command in the network of a BMv2 lab's node.
-func runOn(t *testing.T, bed *testbed.Testbed, node string, command *exec.Cmd) error {
-	path, err := bed.Namespace(node)
+func (s *scene) runOn(node string, command *exec.Cmd) error {
+	path, err := s.bed.Namespace(node)
 	if err != nil {
 		return err
 	}
-	command.Stderr = t.Output()
+	command.Stderr = s.Output()
 	return bmv2.Exec(path, command)
 }
 
 // configure runs lines of iproute2 on a node.
-func configure(t *testing.T, bed *testbed.Testbed, node string, lines ...string) {
-	t.Helper()
+func (s *scene) configure(node string, lines ...string) {
+	s.Helper()
 	for _, line := range lines {
 		words := strings.Fields(line)
 		if _, err := exec.LookPath(words[0]); err != nil {
-			t.Skipf("SKIPPED: this needs %s, from iproute2", words[0])
+			s.Skipf("SKIPPED: this needs %s, from iproute2", words[0])
 		}
-		if err := runOn(t, bed, node, exec.CommandContext(t.Context(), words[0], words[1:]...)); err != nil {
-			t.Fatalf("%s: %s: %v", node, line, err)
+		if err := s.runOn(node, exec.CommandContext(s.Context(), words[0], words[1:]...)); err != nil {
+			s.Fatalf("%s: %s: %v", node, line, err)
 		}
 	}
 }
 
-// transfer sends data over TCP to a host's address, and fails unless it arrives intact.
-func transfer(t *testing.T, bed *testbed.Testbed, from, to, address string) error {
+// transfer sends data over TCP to a host's address, and fails unless it arrives intact. With a
+// device, both ends use no other.
+func (s *scene) transfer(ctx context.Context, from, to, address, device string) error {
 	self := func(role string) *exec.Cmd {
-		command := exec.CommandContext(t.Context(), os.Args[0], net.JoinHostPort(address, "5001"))
+		command := exec.CommandContext(ctx, os.Args[0], net.JoinHostPort(address, "5001"), device)
 		command.Env = append(os.Environ(), "WEFT_TEST_TCP="+role)
 		return command
 	}
-	sent := make([]byte, 200_000)
+	sent := make([]byte, transferBytes)
 	rand.Read(sent)
 	receiver, sender := self("receive"), self("send")
 	output, written := io.Pipe()
 	receiver.Stdout, sender.Stdin = written, bytes.NewReader(sent)
-	go func() { written.CloseWithError(runOn(t, bed, to, receiver)) }()
+	go func() { written.CloseWithError(s.runOn(to, receiver)) }()
 	if _, err := output.Read(make([]byte, 1)); err != nil {
 		return fmt.Errorf("listening on %s: %w", to, err)
 	}
 	go func() {
-		if err := runOn(t, bed, from, sender); err != nil {
+		if err := s.runOn(from, sender); err != nil {
 			written.CloseWithError(err)
 		}
 	}()
