@@ -65,9 +65,9 @@ func telling(err error, all ...models.TraceNews) northbound.Source {
 	}}
 }
 
-func (r *rig) traceStream(address string, requests ...*weftv1.TraceRequest) weftv1.WeftService_TraceClient {
+func (r *rig) traceStream(requests ...*weftv1.TraceRequest) weftv1.WeftService_TraceClient {
 	r.Helper()
-	conn, err := socket.Peer{Address: address, Network: &r.network}.Client()
+	conn, err := socket.Peer{Address: "a:1", Network: &r.network}.Client()
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -164,11 +164,11 @@ func TestOnlyAStopOrTheEndOfTheStreamEndsATrace(t *testing.T) {
 			"no task came": nil, "must hold a task": {stop}, "takes one task": {anyTask(), anyTask()}, "EOF": {anyTask(), {}, stop, stop},
 		} {
 			began := time.Now()
-			if err := readToEnd(r.traceStream("a:1", requests...)); !strings.Contains(err.Error(), want) || time.Since(began) > 10*time.Second {
+			if err := readToEnd(r.traceStream(requests...)); !strings.Contains(err.Error(), want) || time.Since(began) > 10*time.Second {
 				t.Errorf("got %v after %s, want %s", err, time.Since(began), want)
 			}
 		}
-		stream, began := r.traceStream("a:1", anyTask()), time.Now()
+		stream, began := r.traceStream(anyTask()), time.Now()
 		if err := errors.Join(stream.CloseSend(), readToEnd(stream)); !errors.Is(err, io.EOF) || time.Since(began) != time.Hour {
 			t.Errorf("got %v after %s", err, time.Since(began))
 		}
@@ -254,7 +254,7 @@ func largeNews() models.TraceNews {
 func TestALargeTraceComesWholeInSmallPieces(t *testing.T) {
 	r := &rig{T: t}
 	r.run("a:1", telling(nil, largeNews()))
-	if err := readToEnd(r.traceStream("a:1", anyTask())); !errors.Is(err, io.EOF) {
+	if err := readToEnd(r.traceStream(anyTask())); !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
 	var frames []*weftv1.TraceFrame
@@ -282,7 +282,7 @@ func TestATraceThatIsNotReadEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t}
 		r.run("a:1", telling(nil, largeNews(), largeNews()))
-		stream := r.traceStream("a:1", anyTask())
+		stream := r.traceStream(anyTask())
 		time.Sleep(31 * time.Second)
 		if err := readToEnd(stream); status.Code(err) != codes.Aborted {
 			t.Errorf("got %v", err)
