@@ -123,7 +123,10 @@ func (p *page) path(path *weftv1.TracePath) {
 	p.line("%s:", title)
 	rows := [][]string{{"HOP", "SWITCH", "IN", "OUT", "CHOSEN BY", "COPIES", "QUEUE", " "}}
 	for i, hop := range path.GetHops() {
-		queue, mark := "", " "
+		chosenBy, queue, mark := "", "", " "
+		if hop.GetOutPort() != "" {
+			chosenBy = hop.GetChosenBy()
+		}
 		if hop.GetCopies() > 0 {
 			queue = number(hop.GetQueueDepth())
 		}
@@ -131,7 +134,7 @@ func (p *page) path(path *weftv1.TracePath) {
 			mark = "<-- " + strings.Join(causes, ", ")
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(i + 1), cmp.Or(hop.GetSwitch(), "(not seen)"), hop.GetInPort(), hop.GetOutPort(), hop.GetChosenBy(), number(hop.GetCopies()), queue, mark,
+			strconv.Itoa(i + 1), cmp.Or(hop.GetSwitch(), "(not seen)"), hop.GetInPort(), hop.GetOutPort(), chosenBy, number(hop.GetCopies()), queue, mark,
 		})
 	}
 	p.indent = "  "

@@ -53,11 +53,13 @@ func (c *Client) Trace(ctx context.Context, task *weftv1.TraceTask, stop <-chan 
 			return trace, nil
 		}
 	}
-	switch {
+	switch _, deposed := socket.LeaderIn(err); {
+	case deposed:
+		return nil, status.Error(codes.Aborted, "the trace has no verdict, since its controller has stopped or no longer leads; run it again")
 	case errors.Is(err, io.EOF):
 		return nil, status.Error(codes.Internal, "the controller ended the trace without a verdict")
 	case status.Code(err) == codes.Unavailable:
-		return nil, status.Errorf(codes.Aborted, "the trace has no verdict, since its controller has gone or no longer leads (%s); run it again", socket.Cause(err))
+		return nil, status.Errorf(codes.Aborted, "the trace has no verdict, since its controller has gone (%s); run it again", socket.Cause(err))
 	}
 	return nil, typed(err)
 }
