@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
-	"github.com/weft-sdn/weft/internal/probe"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -130,10 +129,10 @@ func (k *task) explainSizes(f *finding) {
 		return
 	}
 	least := ipLength(slices.MinFunc(larger, func(p, q *packet) int { return cmp.Compare(p.length, q.length) }))
-	const smallProbe = 40 + 8 + probe.Small
+	const commonMTU = 1280 // the least that IPv6 allows
 	if known := k.config.Fabric.Incident(f.link); len(beyond) > 0 && lnChoose(len(larger), len(beyond)) > math.Log(odds) {
 		f.cause, f.aside = models.CauseMTU, fmt.Sprintf("the link passed packets of %d bytes, and none of %d or more", passed, least)
-	} else if known != nil && known.Kind == models.KindMTU && least > smallProbe {
+	} else if known != nil && known.Kind == models.KindMTU && least > commonMTU {
 		f.cause, f.aside = models.CauseMTU, fmt.Sprintf("they had %d bytes or more, and the link loses only large probes", least)
 	}
 }

@@ -45,6 +45,7 @@ type task struct {
 	armed, stopping bool
 	// began is when it started to take packets, and since when the present period did.
 	began, since time.Time
+	polled       time.Time
 	// blind says why some switches' counts cannot be used.
 	blind map[fabric.NodeID]string
 
@@ -142,10 +143,20 @@ func (k *task) follow() {
 		if k.armed, k.State, k.phase, k.round = false, models.TraceClosing, turning, (round{}); wasArmed {
 			k.ask(k.graph.Leaves, false)
 		}
-	} else if k.armed && !k.counting() && k.answered() && k.now.Sub(k.round.asked) >= newsGap && k.now.Sub(k.packets.heard) >= newsGap && len(k.packets.origins) > 0 {
-		k.ask(slices.Sorted(maps.Keys(k.packets.origins)), true)
-		k.packets.heard = k.now
+	} else if k.armed && !k.counting() && k.answered() && min(k.now.Sub(k.polled), k.now.Sub(k.packets.heard), elapsed) >= newsGap {
+		k.poll()
 	}
+}
+
+// poll asks the leaves what they have taken, once copies have stopped coming.
+func (k *task) poll() {
+	const few = 8
+	leaves := slices.Collect(maps.Keys(k.packets.origins))
+	if len(k.sources) <= few {
+		leaves = append(leaves, k.sources...)
+	}
+	k.ask(leaves, true)
+	k.polled = k.now
 }
 
 // turn has the leaves change colour.
