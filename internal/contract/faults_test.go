@@ -198,7 +198,7 @@ func loop(r *rig) {
 
 	r.must(r.lab.Inject(uplink, lab.Fault{Loop: true}))
 	r.mustWrite(p4.Update_INSERT, session(0))
-	r.insert("mirror dscp=1&1 @1 -> watch task=0")
+	r.insert("mirror dscp=1&1 @1 -> watch")
 	for _, dst := range far {
 		r.lab.Send(hostNIC, r.encode(coloured(packetTo(dst, 1))))
 		var turns int
@@ -236,7 +236,7 @@ func flip(r *rig) {
 
 func congestion(r *rig) {
 	r.mustWrite(p4.Update_INSERT, session(0))
-	r.insert("mirror dscp=1&1 @1 -> watch task=0")
+	r.insert("mirror dscp=1&1 @1 -> watch")
 	r.must(r.lab.Inject(uplink, lab.Fault{Congest: 0.25}))
 	packets := flowsFar(300)
 	for i := range packets {

@@ -166,13 +166,12 @@ func (l *Lab) Stream(ctx context.Context, s Stream) (StreamCount, error) {
 	l.streams.flights.Store(number, f)
 	defer l.streams.flights.Delete(number)
 
-	// The bucket holds what is due in 2 ms, since a sleep may take that long, and starts with one packet.
-	burst := min(max(1, int(s.Rate/500)), maxCatchUp)
-	pace := rate.NewLimiter(rate.Limit(s.Rate), burst)
-	pace.AllowN(time.Now(), burst-1)
+	// A stream that has been held up makes good a tenth of a second, at twice its rate and with
+	// what is due in 2 ms at once, since a sleep may take that long.
+	mean, peak := bucket(s.Rate, int(s.Rate/10)), bucket(min(2*s.Rate, MaxStreamRate), min(int(s.Rate/250), maxCatchUp))
 	sent := 0
 	for ; (s.Packets == 0 || sent < s.Packets) && ctx.Err() == nil; sent++ {
-		if wait := pace.Reserve().Delay(); wait > 0 && Sleep(ctx, wait) != nil {
+		if draw(ctx, mean) != nil || draw(ctx, peak) != nil {
 			break
 		}
 		l.Send(f.from.port, f.frames.print(uint32(sent)))
@@ -181,6 +180,22 @@ func (l *Lab) Stream(ctx context.Context, s Stream) (StreamCount, error) {
 		time.Sleep(straggling / 30)
 	}
 	return StreamCount{Sent: sent, Delivered: int(f.delivered.Load()), Changed: int(f.changed.Load())}, nil
+}
+
+// bucket starts with one packet in it.
+func bucket(perSecond models.Rate, room int) *rate.Limiter {
+	room = max(1, room)
+	b := rate.NewLimiter(rate.Limit(perSecond), room)
+	b.AllowN(time.Now(), room-1)
+	return b
+}
+
+// draw is not Limiter.Wait, which gives up ahead of a deadline.
+func draw(ctx context.Context, from *rate.Limiter) error {
+	if wait := from.Reserve().Delay(); wait > 0 {
+		return Sleep(ctx, wait)
+	}
+	return nil
 }
 
 // arrived reports whether a frame is a stream's.

@@ -13,6 +13,14 @@ func FuzzParse(f *testing.F) {
 	for _, end := range []string{"10.0.0.1:9", "[fd00::1]:9"} {
 		data, _ := frame.Packet{Flow: models.Flow{Src: netip.MustParseAddrPort(end), Dst: netip.MustParseAddrPort(end)}}.EncodeUDP()
 		f.Add(data)
+		// The payload passes for VXLAN and for a RoCE datagram, and is cut at every length.
+		for _, port := range []uint16{udpVXLAN, udpRoCE} {
+			to := netip.AddrPortFrom(netip.MustParseAddrPort(end).Addr(), port)
+			wrapped, _ := frame.Packet{Flow: models.Flow{Src: to, Dst: to}, Payload: append([]byte{bthUDSendOnly, 0, 0, 0, 0, 0, 7, 0}, data...)}.EncodeUDP()
+			for length := range len(wrapped) + 1 {
+				f.Add(wrapped[:length])
+			}
+		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got := parse(data)
