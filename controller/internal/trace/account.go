@@ -138,8 +138,25 @@ func (a *account) rank() {
 	})
 }
 
+// linkCounts names links, in the order in which packets first reach them from a host.
 func (k *task) linkCounts(counts []linkCount) (named []models.LinkCount) {
-	for _, c := range counts {
+	g, hops := k.graph, map[fabric.NodeID]int{}
+	for hop, reached := 1, true; reached; hop++ {
+		reached = false
+		for _, c := range counts {
+			from, to := g.From(c.link), g.To(c.link)
+			if hops[to] == 0 && !g.Nodes[to].IsHost && hops[from] == hop-1 && (hop > 1 || g.Nodes[from].IsHost || k.injecting() && from == k.sources[0]) {
+				hops[to], reached = hop, true
+			}
+		}
+	}
+	place := func(c linkCount) int {
+		if g.Nodes[g.To(c.link)].IsHost {
+			return len(g.Nodes)
+		}
+		return hops[g.From(c.link)]
+	}
+	for _, c := range slices.SortedStableFunc(slices.Values(counts), func(a, b linkCount) int { return place(a) - place(b) }) {
 		named = append(named, models.LinkCount{Link: k.graph.Name(c.link), Queued: c.queued, Sent: c.sent, Received: c.received})
 	}
 	return named
