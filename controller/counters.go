@@ -27,7 +27,7 @@ func (c *Core) onCounters(event models.PortCounters) {
 	reading, back := c.book.Read(link, &event.Totals, c.now), c.graph.Reverse(link)
 	if reading.Telling {
 		c.locator.Read(link, c.now)
-		c.tracer.Port(link, reading.Discarded, c.now)
+		c.tracer.Port(link, reading.Discarded, reading.Discards, c.now)
 	}
 	if reading.Discards > 0 {
 		c.locator.Congested(link, reading.Discards, c.now)

@@ -74,8 +74,8 @@ func (v *traceView) Incident(link fabric.LinkID) *models.Incident {
 	if i := c.find(func(i *incident) bool { return i.link == link || i.outage() && c.onCable(i, link) }); i != nil {
 		return &i.Incident
 	}
-	for _, t := range c.incidents.byLink[link] {
-		return &t.of.Incident
+	if trials := c.incidents.byLink[link]; len(trials) > 0 {
+		return &trials[0].of.Incident
 	}
 	return nil
 }

@@ -140,8 +140,8 @@ func probesAreExempt(r *rig) {
 	r.wantDropped(map[string][]byte{
 		"another datagram":       r.encode(datagram("WEFX")),
 		"a connected queue pair": r.encode(connected),
-		"a probe past the MTU":   r.sized(toPort(packetTo("10.2.0.1", 1), 9000), 1001),
 	})
+	r.cross(r.sized(toPort(packetTo("10.2.0.1", 1), 9000), 1001))
 }
 
 // tunnelled puts a frame into VXLAN.

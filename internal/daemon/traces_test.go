@@ -282,3 +282,15 @@ func TestCountedLossThatNoProbeMeetsIsSteeredAround(t *testing.T) {
 		c.until("it has returned", func() bool { return strings.Contains(c.news(), "back in service") })
 	})
 }
+
+func TestACountNamesALoop(t *testing.T) {
+	withTracer(t, func(c *running) {
+		c.flow(80, lab.Stream{})
+		link := c.way()
+		c.must(c.Inject(link, lab.Fault{Loop: true}))
+		result, err := c.begin(c.Context(), taskOf(models.TraceCount, 80, time.Second))()
+		if v := result.GetVerdict(); err != nil || v.GetCause() != string(models.CauseLoop) || v.GetLink().GetFrom().GetPort() != link.From.Name || v.GetSwitch() != link.From.Node {
+			c.Errorf("%v, %v", v, err)
+		}
+	})
+}

@@ -168,7 +168,7 @@ func (d *Decoder) assemble(values *[fieldCount]uint64, payload []byte) (models.C
 
 // A field is one of a protobuf message. Its number is 0 if it is broken.
 type field struct {
-	number protowire.Number
+	number int32
 	varint uint64
 	bytes  []byte
 }
@@ -190,6 +190,6 @@ func (f *field) read(data []byte) []byte {
 	if n < 0 {
 		return nil
 	}
-	f.number = number
+	f.number = int32(number)
 	return data[n:]
 }

@@ -86,11 +86,26 @@ func (k *task) reckon(s sheet) account {
 	}
 	for _, node := range slices.Sorted(maps.Keys(balances)) {
 		b := balances[node]
-		if a.lose(finding{cause: dropped, node: node, link: fabric.NoLink, packets: less(b.received, b.queued), of: b.received}); k.blind[node] != "" {
+		f := finding{cause: dropped, node: node, link: fabric.NoLink, packets: less(b.received, b.queued), of: b.received}
+		// A count has no copies to show a loop. But a switch has then seen more packets than there were.
+		if k.counting() && len(k.blind) == 0 && b.received > a.entered {
+			f.cause, f.link, f.of = models.CauseLoop, busiest(a.links, node, g), a.entered
+		}
+		if a.lose(f); k.blind[node] != "" {
 			a.entered += less(b.queued, b.received)
 		}
 	}
 	return a
+}
+
+func busiest(links []linkCount, from fabric.NodeID, g *fabric.Graph) fabric.LinkID {
+	best := linkCount{link: fabric.NoLink}
+	for _, c := range links {
+		if g.From(c.link) == from && c.sent > best.sent {
+			best = c
+		}
+	}
+	return best.link
 }
 
 func (k *task) reckonEdge(a *account, node fabric.NodeID, link fabric.LinkID, here tally) {

@@ -102,53 +102,82 @@ func (k *task) rebuild(a *account, counts sheet) {
 // walk follows a packet from its first leaf. With hearsay, other packets may show where it went
 // between its own copies too. It reports whether the way leads through all of those.
 func (s *surveyor) walk(steps []step, p *packet, flow int32, hearsay bool) (_ []step, sound bool) {
-	g, ahead, looping := s.graph, p.sightings, len(s.packets.looping) > 0 && s.packets.looping[p.flow]
-	visited := func(node fabric.NodeID) bool {
-		return slices.ContainsFunc(steps, func(s step) bool { return s.node == node })
+	if len(s.packets.looping) > 0 && s.packets.looping[p.flow] {
+		return s.circle(steps, p, flow), true
 	}
-	here := step{leg: leg{p.origin, s.accessPort(p.flow.Src.Addr()), fabric.NoLink}}
-	if here.in != fabric.NoLink && g.From(here.in) != p.origin {
-		here.in = fabric.NoLink
-	}
-	for {
-		if len(ahead) > 0 && ahead[0].node == here.node {
-			here.seen, here.out, ahead = &ahead[0], ahead[0].out, ahead[1:]
-			if here.seen.in != fabric.NoLink && !looping {
+	ahead := p.sightings
+	for here := s.start(p); ; {
+		switch {
+		case len(ahead) > 0 && ahead[0].node == here.node:
+			if here.seen, here.out, ahead = &ahead[0], ahead[0].out, ahead[1:]; here.seen.in != fabric.NoLink {
 				here.in = here.seen.in
 			}
-			if here.seen.drop != models.NotDropped && !looping {
+			if here.seen.drop != models.NotDropped {
 				here.out = fabric.NoLink
 				return append(steps, here), true
 			}
-		} else if len(ahead) > 0 && s.feeds(here.node, &ahead[0]) && !looping {
-			here.out = g.Reverse(ahead[0].in)
-		} else if hearsay || len(ahead) == 0 || looping {
+		case len(ahead) > 0 && s.feeds(here.node, &ahead[0]):
+			here.out = s.graph.Reverse(ahead[0].in)
+		case hearsay || len(ahead) == 0:
 			here.out = s.exit(flow, here.node)
 		}
 		steps = append(steps, here)
 
-		switch next := fabric.NoNode; {
-		case s.isTrunk(here.out):
-			if next = g.To(here.out); visited(next) || (len(ahead) == 0 || looping) && !s.received(flow, here.out) {
-				return steps, len(ahead) == 0 || looping
-			}
-			here = step{leg: leg{next, g.Reverse(here.out), fabric.NoLink}}
-		case len(ahead) == 0 || looping || here.out != fabric.NoLink && hearsay:
-			return steps, len(ahead) == 0 || looping
+		switch {
+		case s.isTrunk(here.out) && (len(ahead) > 0 || s.received(flow, here.out)):
+			here = s.cross(here.out)
+		case len(ahead) == 0 || here.out != fabric.NoLink && hearsay:
+			return steps, len(ahead) == 0
 		default:
-			// Take up the trail at its next copy, or at the switch before that.
-			if next = ahead[0].node; s.isTrunk(ahead[0].in) && !visited(g.To(ahead[0].in)) {
-				next = g.To(ahead[0].in)
-			}
-			if visited(next) {
-				return steps, true
-			}
-			if !slices.ContainsFunc(g.Nodes[here.node].Ports, func(port fabric.LinkID) bool { return g.IsTrunk(port) && g.To(port) == next }) {
-				steps = append(steps, step{leg: leg{fabric.NoNode, fabric.NoLink, fabric.NoLink}})
-			}
-			here = step{leg: leg{next, fabric.NoLink, fabric.NoLink}}
+			steps, here = s.leap(steps, &ahead[0])
+		}
+		if visits(steps, here.node) {
+			return steps, len(ahead) == 0
 		}
 	}
+}
+
+// circle follows a flow that loops, once round. Any of a packet's turns may be the one
+// that it was copied on, so the order of its copies says nothing.
+func (s *surveyor) circle(steps []step, p *packet, flow int32) []step {
+	for here := s.start(p); !visits(steps, here.node); here = s.cross(here.out) {
+		here.out = s.exit(flow, here.node)
+		if at := slices.IndexFunc(p.sightings, func(seen sighting) bool { return seen.node == here.node }); at >= 0 {
+			here.seen, here.out = &p.sightings[at], p.sightings[at].out
+		}
+		if steps = append(steps, here); !s.isTrunk(here.out) || !s.received(flow, here.out) {
+			break
+		}
+	}
+	return steps
+}
+
+func (s *surveyor) start(p *packet) step {
+	in := s.accessPort(p.flow.Src.Addr())
+	if in != fabric.NoLink && s.graph.From(in) != p.origin {
+		in = fabric.NoLink
+	}
+	return step{leg: leg{p.origin, in, fabric.NoLink}}
+}
+
+func (s *surveyor) cross(link fabric.LinkID) step {
+	return step{leg: leg{s.graph.To(link), s.graph.Reverse(link), fabric.NoLink}}
+}
+
+// leap takes up the trail at a packet's next copy, or at the switch before that.
+func (s *surveyor) leap(steps []step, to *sighting) ([]step, step) {
+	g, next := s.graph, to.node
+	if s.isTrunk(to.in) && !visits(steps, g.To(to.in)) {
+		next = g.To(to.in)
+	}
+	if !slices.ContainsFunc(g.Nodes[steps[len(steps)-1].node].Ports, func(port fabric.LinkID) bool { return g.IsTrunk(port) && g.To(port) == next }) {
+		steps = append(steps, step{leg: leg{fabric.NoNode, fabric.NoLink, fabric.NoLink}})
+	}
+	return steps, step{leg: leg{next, fabric.NoLink, fabric.NoLink}}
+}
+
+func visits(steps []step, node fabric.NodeID) bool {
+	return slices.ContainsFunc(steps, func(s step) bool { return s.node == node })
 }
 
 // feeds reports whether a switch is the one before a sighting.

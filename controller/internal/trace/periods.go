@@ -31,9 +31,15 @@ type periods struct {
 	pending []period
 	told    int
 	// total is of the told ones.
-	total    sheet
-	findings map[finding]uint64
-	losses   map[fabric.LinkID]*Loss
+	total   sheet
+	excused map[excuse]uint64
+	losses  map[fabric.LinkID]*Loss
+}
+
+// An excuse is what else than its wire a link's losses have been put down to.
+type excuse struct {
+	cause models.Cause
+	link  fabric.LinkID
 }
 
 type period struct {
@@ -67,13 +73,15 @@ func (k *task) publish() {
 func (k *task) addUp(p period) {
 	ps := &k.periods
 	if ps.total == nil {
-		ps.total, ps.findings, ps.losses = sheet{}, map[finding]uint64{}, map[fabric.LinkID]*Loss{}
+		ps.total, ps.excused, ps.losses = sheet{}, map[excuse]uint64{}, map[fabric.LinkID]*Loss{}
 	}
 	for at, t := range p.sheet {
 		ps.total[at] = ps.total[at].plus(t)
 	}
 	for _, f := range p.findings {
-		ps.findings[finding{cause: f.cause, node: f.node, link: f.link}] += f.packets
+		if f.aside != "" {
+			ps.excused[excuse{f.cause, f.link}] += f.packets
+		}
 	}
 	k.Entered, k.Delivered = k.Entered+p.entered, k.Delivered+p.delivered
 }
@@ -83,7 +91,7 @@ func (k *task) weigh(p period) {
 	wires := map[fabric.LinkID]uint64{}
 	for _, f := range p.findings {
 		// A remark means that something else may account for it.
-		if f.cause == models.CauseWire && f.aside == "" && k.ports.discarded(f.link, p.Span) == 0 {
+		if discarded, _ := k.discarded(f, p.Span); f.cause == models.CauseWire && f.aside == "" && discarded == 0 {
 			wires[f.link] = f.packets
 		}
 	}

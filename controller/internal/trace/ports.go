@@ -13,7 +13,8 @@ import (
 // kernel's or of the MAC's. Only its own counters tell that from the wire.
 
 const (
-	// portPatience outlasts two of their samples.
+	// portSample is how often they are read, and portPatience outlasts two readings.
+	portSample   = time.Second
 	portPatience = 2500 * time.Millisecond
 	// portMemory outlasts the longest period and the wait for it.
 	portMemory = 2 * time.Minute
@@ -25,14 +26,15 @@ type ports struct {
 	discards map[fabric.LinkID][]discards
 }
 
-// discards were counted between two readings.
+// discards were counted in one sample, of all flows together.
 type discards struct {
-	from, to time.Time
-	packets  uint64
+	read    time.Time
+	packets uint64
+	share   models.Share
 }
 
 // Port takes in a reading of a port's counters, and what it discarded since the last.
-func (t *Tracer) Port(link fabric.LinkID, discarded uint64, now time.Time) {
+func (t *Tracer) Port(link fabric.LinkID, discarded uint64, share models.Share, now time.Time) {
 	p := &t.ports
 	if !t.Busy() {
 		return
@@ -41,10 +43,8 @@ func (t *Tracer) Port(link fabric.LinkID, discarded uint64, now time.Time) {
 		p.read, p.discards = map[fabric.LinkID]time.Time{}, map[fabric.LinkID][]discards{}
 	}
 	if discarded > 0 {
-		// A sample of a port comes in parts, so the last reading may be of this sample.
-		const sampleTime = 1500 * time.Millisecond
-		kept := slices.DeleteFunc(p.discards[link], func(d discards) bool { return !t.sampling() && now.Sub(d.to) > portMemory })
-		p.discards[link] = append(kept, discards{from: now.Add(-sampleTime), to: now, packets: discarded})
+		kept := slices.DeleteFunc(p.discards[link], func(d discards) bool { return !t.sampling() && now.Sub(d.read) > portMemory })
+		p.discards[link] = append(kept, discards{read: now, packets: discarded, share: share})
 	}
 	p.read[link] = now
 }
@@ -54,13 +54,17 @@ func (t *Tracer) sampling() bool {
 	return slices.ContainsFunc(t.tasks[:], func(k *task) bool { return k != nil && !k.counting() })
 }
 
-func (p *ports) discarded(link fabric.LinkID, span models.Span) (packets uint64) {
-	for _, d := range p.discards[link] {
-		if d.to.After(span.From) && d.from.Before(span.To) {
-			packets += d.packets
+// discarded adds up the samples that overlap a span and could account for a finding. They are
+// fresh if one of them began after the task did, so that they cannot all be of an earlier time.
+func (k *task) discarded(f finding, span models.Span) (packets uint64, fresh bool) {
+	// A burst can hit one flow harder than the rest, though not by more than this.
+	const unluckiest = 10
+	for _, d := range k.ports.discards[f.link] {
+		if d.read.After(span.From) && d.read.Sub(span.To) < portSample*3/2 && (f.cause != models.CauseWire || unluckiest*float64(d.share) >= float64(f.packets)/float64(f.of)) {
+			packets, fresh = packets+d.packets, fresh || d.read.Sub(k.began) >= portSample
 		}
 	}
-	return packets
+	return packets, fresh
 }
 
 // portsRead reports whether the ports at which packets vanished have had their say. One that
@@ -70,8 +74,11 @@ func (k *task) portsRead(a *account, span models.Span) bool {
 		if f.cause != models.CauseWire || k.graph.IsDown(f.link) {
 			return false
 		}
-		read, discarded := k.ports.read[f.link], k.ports.discarded(f.link, span)
-		return discarded < f.packets && !read.After(span.To) && (discarded > 0 || !read.After(k.firstLoss(f, span.To)))
+		read := k.ports.read[f.link]
+		if discarded, fresh := k.discarded(f, span); discarded > 0 {
+			return (discarded < f.packets || !fresh) && (!read.After(span.To) || read.Sub(k.began) < portSample)
+		}
+		return !read.After(k.firstLoss(f, span.To))
 	})
 }
 
@@ -84,16 +91,18 @@ func (k *task) explainWires(a *account, span models.Span) {
 			a.lose(f)
 			continue
 		}
-		discarded := k.ports.discarded(f.link, span)
+		discarded, fresh := k.discarded(f, span)
 		// Where the pipeline sees the queue's drops, those are what the port counts.
 		queued := slices.ContainsFunc(findings, func(g finding) bool { return g.cause == models.CauseQueue && g.link == f.link })
 		switch {
 		case f.cause == models.CauseDelivered:
-			if discarded > 0 && !queued {
+			if fresh && !queued {
 				f.aside = fmt.Sprintf("that port discarded %d packets of some flow meanwhile", discarded)
 			}
 		case k.graph.IsDown(f.link):
 			f.aside = "the link is down"
+		case discarded > 0 && !queued && !fresh:
+			f.cause, f.aside = models.CauseUnknown, fmt.Sprintf("the port counted %d discards, which may have come before the trace; trace again", discarded)
 		case discarded > 0 && !queued:
 			queue := f
 			queue.cause, queue.packets = models.CauseQueue, min(discarded, f.packets)

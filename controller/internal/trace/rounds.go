@@ -150,8 +150,15 @@ func (k *task) read() {
 		k.resume()
 	case k.now.Sub(b.turned) < patience+k.config.Probes.Timeout:
 		b.last, b.next = counts, k.now.Add(k.config.Probes.Timeout/2)
-	default:
-		k.refuse(refuse(models.GroundState, "packets of the old colour were still arriving %s after it had ended, so no count can be trusted; see weft status for a leaf that cannot be reached", patience))
+	case k.counting():
+		k.refuse(refuse(models.GroundState, "packets of the old colour were still on their way after %s, so no count can be trusted; "+
+			"a switch may be far behind, as in a loop, which a trace that samples would show", patience))
+		k.resume()
+	default: // the copies may still tell
+		for _, node := range k.graph.Switches {
+			k.lose(node, fmt.Sprintf("packets were still on their way after %s", patience))
+		}
+		k.closePeriod(sheet{})
 		k.resume()
 	}
 }

@@ -21,6 +21,8 @@ type world struct {
 	*rand.Rand
 	counts map[spot]tally
 	trace  models.Trace
+	// sample is called at each step.
+	sample func()
 }
 
 func (*world) Ready(fabric.NodeID) bool                { return true }
@@ -44,7 +46,11 @@ func newWorld(seed uint64) *world {
 	g.AssignPrefixes()
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), counts: map[spot]tally{}}
 	w.Tracer = New(g, Config{Fabric: w, Settings: models.TraceSettings{Rate: 200, PeriodMask: 4, Period: time.Second}, Probes: models.ProbeSettings{Port: 9602, Timeout: 100 * time.Millisecond}})
-	w.now = time.Unix(1, 0)
+	w.now, w.sample = time.Unix(1, 0), func() {
+		for link := range g.Ports {
+			w.Port(fabric.LinkID(link), 0, 0, w.now)
+		}
+	}
 	return w
 }
 
@@ -64,9 +70,7 @@ func (w *world) until(state models.TraceState) {
 			}
 			w.Traced(node, answer)
 		}
-		for link := range w.graph.Ports {
-			w.Port(fabric.LinkID(link), 0, w.now)
-		}
+		w.sample()
 	}
 }
 
@@ -189,20 +193,76 @@ func TestSpoiltCopiesNeverMislead(t *testing.T) {
 			}
 		}
 		for _, p := range w.trace.Packets {
-			serial, path := p.ID%(1<<originShift), w.trace.Paths[p.Path]
-			if p.Cause != ends[serial].cause && (p.Cause != models.CauseUnknown || lostShare == 0 && len(perils) < 2 && len(routes) == 1 && ends[serial].cause == models.CauseDelivered) {
-				t.Fatalf("packet %d is called %s, and was %s, on %+v", serial, p.Cause, ends[serial].cause, path.Hops)
+			serial := p.ID % (1 << originShift)
+			if p.Cause != ends[serial].cause && (p.Cause != models.CauseUnknown || lostShare == 0 && ends[serial].cause == models.CauseDelivered) {
+				t.Fatalf("packet %d is called %s, and was %s", serial, p.Cause, ends[serial].cause)
 			}
-			for _, hop := range path.Hops[:p.Reached] {
-				if hop.Switch != "" && !slices.ContainsFunc(taken[serial].outs, func(out fabric.LinkID) bool {
-					port := w.graph.PortName(out)
-					return port.Node == hop.Switch && (hop.Out == "" || hop.Out == port.Name)
-				}) || lostShare == 0 && hop.Copies == 0 {
-					t.Fatalf("packet %d never went by %+v, in %+v", serial, hop, path.Hops)
-				}
-			}
+			w.checkHops(t, w.trace.Paths[p.Path].Hops[:p.Reached], taken[serial], lostShare == 0)
 		}
 	})
+}
+
+func (w *world) checkHops(t *rapid.T, hops []models.TraceHop, taken route, allCopied bool) {
+	for _, hop := range hops {
+		if hop.Switch != "" && !slices.ContainsFunc(taken.outs, func(out fabric.LinkID) bool {
+			port := w.graph.PortName(out)
+			return port.Node == hop.Switch && (hop.Out == "" || hop.Out == port.Name)
+		}) || allCopied && hop.Copies == 0 {
+			t.Fatalf("a packet never went by %+v, in %+v", hop, hops)
+		}
+	}
+}
+
+// A port's discards excuse the wire only if they are enough, and surely of the trace's time.
+func TestDiscardsAreWeighedAgainstTheLoss(t *testing.T) {
+	for name, c := range map[string]struct {
+		share         models.Share
+		first, second uint64
+		want          models.Cause
+	}{
+		"none":                    {0, 0, 0, models.CauseWire},
+		"all along":               {0.5, 100, 100, models.CauseQueue},
+		"perhaps before":          {0.5, 100, 0, models.CauseUnknown},
+		"a few of a busy queue's": {0.0001, 100, 100, models.CauseWire},
+	} {
+		w := newWorld(1)
+		r := w.route(1)
+		w.Start(models.TraceRequest{}, w.now)
+		w.until(models.TraceRunning)
+		began := w.now
+		w.sample = func() {
+			if since := w.now.Sub(began); since%time.Second == 100*time.Millisecond {
+				w.Port(r.outs[0], []uint64{c.first, c.second, 0}[min(2, since/time.Second)], c.share, w.now)
+			}
+		}
+		for serial := range uint32(samplePackets) {
+			copies, _ := w.send(r, serial, []peril{{models.CauseWire, r.outs[0]}})
+			for _, c := range copies {
+				w.Copy(c.node, &c.Copy, w.now)
+			}
+		}
+		if w.until(models.TraceDone); w.trace.Verdict.Cause != c.want {
+			t.Errorf("%s: %+v", name, w.trace.Verdict)
+		}
+	}
+}
+
+func TestCopiesStillTellWhenCountsNeverStandStill(t *testing.T) {
+	w := newWorld(1)
+	r := w.route(1)
+	w.Start(models.TraceRequest{}, w.now)
+	w.until(models.TraceRunning)
+	serial := uint32(0)
+	w.sample = func() {
+		serial++
+		copies, _ := w.send(r, serial, []peril{{models.CauseDenied, r.outs[1]}})
+		for _, c := range copies {
+			w.Copy(c.node, &c.Copy, w.now)
+		}
+	}
+	if w.until(models.TraceDone); w.trace.Verdict.Rule != "first" || len(w.trace.Findings) != 1 || !strings.Contains(strings.Join(w.trace.Notes, ""), "still on their way") {
+		t.Errorf("%+v, %q, %v", w.trace.Findings, w.trace.Notes, w.trace.Refusal)
+	}
 }
 
 // placeOf leaves out the port of a switch's own drops.

@@ -27,7 +27,7 @@ func (k *task) judge() bool {
 		a = p.account
 		k.explainDrops(&a)
 		k.explainWires(&a, p.Span)
-		k.Entered, k.Delivered = max(a.entered, k.Entered), a.delivered
+		k.Entered, k.Delivered = max(a.entered, k.Entered), max(a.delivered, k.Delivered)
 		k.LostCopies = less(expectedCopies(p), k.Copies)
 		k.rebuild(&a, p.sheet)
 	}
@@ -46,20 +46,16 @@ func (k *task) totals() account {
 	findings := whole.findings
 	whole.findings = nil
 	for _, f := range findings {
-		if f.cause == models.CauseWire && k.isTrunk(f.link) {
-			queue := f
-			queue.cause, queue.packets = models.CauseQueue, min(f.packets, less(k.periods.findings[finding{cause: models.CauseQueue, node: f.node, link: f.link}], k.queueDrops(f.link)))
-			whole.lose(queue)
-			f.packets -= queue.packets
+		for _, cause := range []models.Cause{models.CauseQueue, models.CauseUnknown} {
+			if part := f; f.cause == models.CauseWire {
+				part.cause, part.packets = cause, min(f.packets, k.periods.excused[excuse{cause, f.link}])
+				whole.lose(part)
+				f.packets -= part.packets
+			}
 		}
 		whole.lose(f)
 	}
 	return whole
-}
-
-func (k *task) queueDrops(link fabric.LinkID) uint64 {
-	t := k.periods.total[k.spotOf(link)]
-	return less(t.queued, t.sent)
 }
 
 func expectedCopies(p period) (copies uint64) {
@@ -78,7 +74,7 @@ func (k *task) nothingSeen() models.Finding {
 	blind := slices.DeleteFunc(slices.Clone(k.sources), func(node fabric.NodeID) bool { return k.blind[node] == "" })
 	switch {
 	case len(blind) > 0:
-		return models.Finding{Cause: models.CauseUnknown, Text: fmt.Sprintf("No packet was counted, but %s could not be read.", k.nameAll(blind))}
+		return models.Finding{Cause: models.CauseUnknown, Text: fmt.Sprintf("No loss was reported, but %s could not be counted.", k.nameAll(blind))}
 	case k.injecting() || k.Entered > 0:
 		return models.Finding{Cause: models.CauseUnknown, Switch: k.name(k.sources[0]), Text: fmt.Sprintf("%s counted none of the packets; see weft status.", k.name(k.sources[0]))}
 	}
@@ -137,7 +133,10 @@ func (k *task) describe(findings []finding) (described []models.Finding) {
 		if f.cause == dropped {
 			d.Cause = models.CauseUnknown
 		}
-		d.Text += k.incidentOf(f.link) + "."
+		if f.cause != models.CauseDelivered {
+			d.Text += k.incidentOf(f.link)
+		}
+		d.Text += "."
 		described = append(described, d)
 	}
 	return described
@@ -168,6 +167,8 @@ func (k *task) sentence(f finding, d models.Finding) string {
 		return fmt.Sprintf("The queue of %s dropped %s", port, some)
 	case models.CauseWire:
 		return fmt.Sprintf("%s were lost on the wire from %s to %s", some, port, d.Link.To)
+	case models.CauseUnknown:
+		return fmt.Sprintf("%s were lost in the queue of %s or on the wire to %s", some, port, d.Link.To)
 	default:
 		return k.doubt(f, some)
 	}

@@ -112,7 +112,7 @@ func (r *replay) play(atFullest func()) error {
 		}
 	}
 	if t := r.trace; whole != r.packets || t.Delivered != models.MaxTracePackets || t.Verdict.Cause != models.CauseDelivered {
-		return fmt.Errorf("a trace of recorded copies rebuilt %d paths of %d, with the verdict %q and the refusal %v", whole, r.packets, t.Verdict.Text, t.Refusal)
+		return fmt.Errorf("a trace of recorded copies rebuilt %d paths of %d, and ended as %s with the verdict %q", whole, r.packets, t.State, t.Verdict.Text)
 	}
 	return nil
 }

@@ -11,15 +11,15 @@ const (
 )
 
 func (p *program) police(m *metadata) {
-	var rule *action
+	var rule, limit *action
 	if !m.probe {
-		rule = p.filter("weft_acl", m)
+		rule, limit = p.filter("weft_acl", m), p.lookup("weft_mtu", be16(m.port))
 	}
 	does := func(name string) bool { return rule != nil && rule.name == name }
 	if rule != nil {
 		m.aclRule = rule.number("rule")
 	}
-	switch limit := p.lookup("weft_mtu", be16(m.port)); {
+	switch {
 	case does("weft_deny"):
 		m.drop = dropDenied
 	case m.rule == 0:

@@ -45,11 +45,11 @@ control WeftPolicy(inout weft_metadata_t meta, in standard_metadata_t std) {
     }
 
     apply {
-        // A probe that a rule dropped would be blamed on a link.
+        // A probe that a rule dropped would be blamed on a link or a switch.
         if (!meta.probe) {
             acl.apply();
+            mtus.apply();
         }
-        mtus.apply();
         if (denied) {
             meta.drop_reason = DROP_DENIED;
         } else if (meta.rule == RULE_NONE) {
