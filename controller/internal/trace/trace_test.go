@@ -74,6 +74,13 @@ func (w *world) until(state models.TraceState) {
 	}
 }
 
+func (w *world) begin(t rapid.TB) {
+	if _, refusal := w.Start(models.TraceRequest{}, w.now); refusal != nil {
+		t.Fatal(refusal)
+	}
+	w.until(models.TraceRunning)
+}
+
 // A route is a flow, and the ports by which it leaves each switch.
 type route struct {
 	flow models.Flow
@@ -158,10 +165,7 @@ func TestSpoiltCopiesNeverMislead(t *testing.T) {
 			outs := routes[w.IntN(len(routes))].outs
 			perils = append(perils, peril{cause, outs[w.IntN(len(outs))]})
 		}
-		if _, refusal := w.Start(models.TraceRequest{}, w.now); refusal != nil {
-			t.Fatal(refusal)
-		}
-		w.until(models.TraceRunning)
+		w.begin(t)
 
 		var copies []nodeCopy
 		ends, taken, due := make([]peril, samplePackets), make([]route, samplePackets), map[string]uint64{}
@@ -227,8 +231,7 @@ func TestDiscardsAreWeighedAgainstTheLoss(t *testing.T) {
 	} {
 		w := newWorld(1)
 		r := w.route(1)
-		w.Start(models.TraceRequest{}, w.now)
-		w.until(models.TraceRunning)
+		w.begin(t)
 		began := w.now
 		w.sample = func() {
 			if since := w.now.Sub(began); since%time.Second == 100*time.Millisecond {
@@ -250,8 +253,7 @@ func TestDiscardsAreWeighedAgainstTheLoss(t *testing.T) {
 func TestCopiesStillTellWhenCountsNeverStandStill(t *testing.T) {
 	w := newWorld(1)
 	r := w.route(1)
-	w.Start(models.TraceRequest{}, w.now)
-	w.until(models.TraceRunning)
+	w.begin(t)
 	serial := uint32(0)
 	w.sample = func() {
 		serial++
