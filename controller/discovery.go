@@ -117,6 +117,9 @@ func (c *Core) discover() {
 		if len(recabled) > 0 || prefixesChanged {
 			c.reroute(recabled)
 			d.unplanned = d.unplanned || prefixesChanged || slices.ContainsFunc(recabled, c.graph.IsTrunk)
+			if slices.ContainsFunc(recabled, c.graph.IsTrunk) {
+				c.tracer.Recabled()
+			}
 		}
 		c.rollout.respread, d.compared = true, false
 		for _, leaf := range c.graph.Leaves {

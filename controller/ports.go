@@ -67,6 +67,7 @@ func (c *Core) onPortState(port fabric.LinkID) {
 	was := p.down[cable]
 	if p.down[cable] = down; down != was {
 		c.book.Flipped(port, c.now)
+		c.tracer.Flipped(port, c.now)
 	}
 	waiting := slices.IndexFunc(p.pending, func(f fall) bool { return g.Cable(f.port) == cable })
 	if waiting >= 0 && !down {

@@ -47,6 +47,8 @@ type Filter struct {
 	QueuePair Label
 }
 
+var mappedIPv4 = netip.MustParsePrefix("::ffff:0:0/96")
+
 var protocolNames = map[uint8]string{ProtocolICMP: "icmp", ProtocolTCP: "tcp", ProtocolUDP: "udp", ProtocolICMPv6: "icmpv6"}
 
 // ParseProtocol reads the name or the number of an IP protocol.
@@ -121,6 +123,8 @@ func (m Match) check() error {
 		switch {
 		case p.Addr().Is4In6():
 			return fmt.Errorf("%s is an IPv4 address in IPv6's form; write it as IPv4", p)
+		case p.Overlaps(mappedIPv4):
+			return fmt.Errorf("%s holds %s, which is how a switch keeps IPv4, so it would match that too; for all of IPv6, give 2000::/3 and fc00::/7", p, mappedIPv4)
 		case p.IsValid() && p != p.Masked():
 			return fmt.Errorf("%s has bits set beyond its length; give %s for the prefix, or %s for the address", p, p.Masked(), p.Addr())
 		}

@@ -294,3 +294,68 @@ func TestACountNamesALoop(t *testing.T) {
 		}
 	})
 }
+
+// What changes in the middle of a trace must not be taken to have held throughout.
+func TestChangesDuringATrace(t *testing.T) {
+	bounce := func(c *running, link models.Link) {
+		c.must(c.Inject(link, lab.Fault{Down: true}))
+		time.Sleep(700 * time.Millisecond)
+		c.must(c.Clear())
+	}
+	for name, change := range map[string]func(c *running, way models.Link){
+		"the host's link bounces": func(c *running, _ models.Link) {
+			link, err := c.Find("leaf2", "host1")
+			c.must(err)
+			bounce(c, link)
+		},
+		"a trunk bounces": bounce,
+		"the last leaf reboots after a loss": func(c *running, way models.Link) {
+			c.must(c.LoseNext(way, 20, toPort(80)))
+			time.Sleep(2 * time.Second)
+			c.must(c.Reboot(c.Context(), "leaf2"))
+		},
+	} {
+		for _, mode := range []models.TraceMode{models.TraceSample, models.TraceCount} {
+			t.Run(name+"/"+string(mode), func(t *testing.T) {
+				withTracer(t, func(c *running) {
+					c.flow(80, lab.Stream{})
+					way, task := c.way(), taskOf(mode, 80, 5*time.Second)
+					if mode == models.TraceSample {
+						task.Packets = 1000
+					}
+					end := c.begin(c.Context(), task)
+					time.Sleep(1200 * time.Millisecond)
+					change(c, way)
+					result, err := end()
+					c.must(err)
+					var ended uint64
+					for _, f := range result.GetFindings() {
+						if ended += f.GetPackets(); f.GetCause() == string(models.CauseQueue) || f.GetCause() == string(models.CauseWire) && f.GetPackets() > 100 {
+							c.Error(f.GetText())
+						}
+					}
+					if ended != result.GetEntered() || result.GetDelivered() == ended && name != "a trunk bounces" {
+						c.Errorf("%d entered, %d were delivered, and the findings have %d", result.GetEntered(), result.GetDelivered(), ended)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestLossThatFollowsTheFlowDrainsOneLinkAtMost(t *testing.T) {
+	withTracer(t, func(c *running) {
+		c.flow(80, lab.Stream{})
+		time.Sleep(time.Second)
+		for _, spine := range []string{"spine1", "spine2", "spine3"} {
+			link, err := c.Find(spine, "leaf2")
+			c.must(errors.Join(err, c.LoseNext(link, 1e6, toPort(80))))
+		}
+		result, err := c.begin(c.Context(), taskOf(models.TraceCount, 80, 20*time.Second))()
+		c.must(err)
+		c.wantText(strings.Join(result.GetNotes(), ""), "it may be leaf2")
+		if strings.Contains(c.news(), "incident 2") {
+			c.Error(c.news())
+		}
+	})
+}

@@ -15,14 +15,20 @@ const (
 // TCP's, UDP's, ICMP's or RoCE's, and in VXLAN up to the same point of the inner packet.
 func (p Packet) Headers() int {
 	headers := p.ownHeaders()
-	if port := p.Flow.Dst.Port(); len(p.Payload) == 0 || port != models.PortVXLAN && port != models.PortVXLANLinux {
+	if !p.tunnelled() {
 		return headers
 	}
-	tunnel := min(len(p.Payload), vxlanBytes)
-	if inner, err := Decode(p.Payload[tunnel:]); err == nil {
-		return headers + tunnel + inner.ownHeaders()
+	if inner, err := Decode(p.Payload[vxlanBytes:]); err == nil {
+		return headers + vxlanBytes + inner.ownHeaders()
 	}
-	return headers + min(len(p.Payload), vxlanBytes+ethernetBytes)
+	return headers + vxlanBytes
+}
+
+// tunnelled does not go by the port alone, since anything may be sent there.
+func (p Packet) tunnelled() bool {
+	const hasVNI = 0x08
+	port := p.Flow.Dst.Port()
+	return (port == models.PortVXLAN || port == models.PortVXLANLinux) && len(p.Payload) >= vxlanBytes && p.Payload[0]&hasVNI != 0 && p.Payload[vxlanBytes-1] == 0
 }
 
 func (p Packet) ownHeaders() int {

@@ -21,6 +21,7 @@ func TestSpecimensMatchAndShowOnlyHeaders(t *testing.T) {
 		headers int
 	}{
 		{models.Filter{Match: v4(models.ProtocolUDP, 9)}, 14 + 20 + 8},
+		{models.Filter{Match: v4(models.ProtocolUDP, models.PortVXLANLinux)}, 14 + 20 + 8},
 		{models.Filter{Match: v6}, 14 + 40 + 20},
 		{models.Filter{Match: v4(models.ProtocolICMP, 0)}, 14 + 20 + 8},
 		{models.Filter{Match: v4(47, 0)}, 14 + 20},

@@ -35,8 +35,25 @@ type finding struct {
 	aside string
 }
 
-// dropped is the cause of a switch's own drops until copies give a better one.
-const dropped models.Cause = "dropped"
+// These are the ways in which a cause can be unknown.
+const (
+	// dropped is that of a switch's own drops until copies give a better one.
+	dropped models.Cause = "dropped"
+	// unseen packets went to a switch that could not be read.
+	unseen      models.Cause = "unseen"
+	queueOrWire models.Cause = "queue or wire"
+	// perhapsDelivered packets were sent to a host whose link came or went.
+	perhapsDelivered models.Cause = "perhaps delivered"
+)
+
+func public(cause models.Cause) models.Cause {
+	if slices.Contains([]models.Cause{dropped, unseen, queueOrWire, perhapsDelivered}, cause) {
+		return models.CauseUnknown
+	}
+	return cause
+}
+
+const wasDown = "the link was down"
 
 func less(a, b uint64) uint64 { return a - min(a, b) }
 
@@ -75,7 +92,11 @@ func (k *task) reckon(s sheet) account {
 			far := s[k.spotOf(g.Reverse(link))]
 			a.links = append(a.links, linkCount{link, tally{received: far.received, queued: here.queued, sent: here.sent}})
 			// What a loop sent back into this port was not lost.
-			a.lose(finding{cause: models.CauseWire, node: at.node, link: link, packets: less(less(here.sent, far.received), less(here.received, far.sent)), of: here.sent})
+			f := finding{cause: models.CauseWire, node: at.node, link: link, packets: less(less(here.sent, far.received), less(here.received, far.sent)), of: here.sent}
+			if g.IsDown(link) || k.unsteady(link, k.since) {
+				f.aside = wasDown
+			}
+			a.lose(f)
 		}
 	}
 	if k.injecting() && k.blind[k.sources[0]] == "" {
@@ -91,9 +112,10 @@ func (k *task) reckon(s sheet) account {
 		if k.counting() && len(k.blind) == 0 && b.received > a.entered {
 			f.cause, f.link, f.of = models.CauseLoop, busiest(a.links, node, g), a.entered
 		}
-		if a.lose(f); k.blind[node] != "" {
-			a.entered += less(b.queued, b.received)
+		if k.blind[node] != "" {
+			f.cause, a.entered = unseen, a.entered+less(b.queued, b.received)
 		}
+		a.lose(f)
 	}
 	return a
 }
@@ -116,9 +138,12 @@ func (k *task) reckonEdge(a *account, node fabric.NodeID, link fabric.LinkID, he
 		a.links = append(a.links, linkCount{link, tally{received: here.sent, queued: here.queued, sent: here.sent}})
 	}
 	f := finding{cause: models.CauseDelivered, node: node, link: link, packets: here.sent, of: here.sent}
-	if link != fabric.NoLink && k.graph.IsDown(link) {
-		f.cause = models.CauseWire
-	} else {
+	switch {
+	case k.unsteady(link, k.since):
+		f.cause = perhapsDelivered
+	case link != fabric.NoLink && k.graph.IsDown(link):
+		f.cause, f.aside = models.CauseWire, wasDown
+	default:
 		a.delivered += here.sent
 	}
 	a.lose(f)
@@ -139,17 +164,11 @@ func (a *account) lose(f finding) {
 	a.findings = append(a.findings, f)
 }
 
-// rank puts the losses first, by size, with what is known ahead of what is not.
+// rank puts first the packets that are known to be lost, then those that may be, each by number.
 func (a *account) rank() {
-	last := func(f finding, causes ...models.Cause) int {
-		if slices.Contains(causes, f.cause) {
-			return 1
-		}
-		return 0
-	}
+	classes := map[models.Cause]int{unseen: 1, perhapsDelivered: 1, models.CauseDelivered: 2}
 	slices.SortStableFunc(a.findings, func(f, g finding) int {
-		return cmp.Or(last(f, models.CauseDelivered)-last(g, models.CauseDelivered), cmp.Compare(g.packets, f.packets),
-			last(f, dropped, models.CauseUnknown)-last(g, dropped, models.CauseUnknown))
+		return cmp.Or(classes[f.cause]-classes[g.cause], cmp.Compare(g.packets, f.packets))
 	})
 }
 

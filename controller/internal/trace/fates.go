@@ -56,15 +56,15 @@ func (k *task) settleFates(a *account, ways []*way) {
 		}
 	}
 	// If there are no more candidates than losses, each is one. That takes knowing every candidate.
-	unseen := less(a.entered, uint64(len(k.Packets)))
+	uncopied := less(a.entered, uint64(len(k.Packets)))
 	for _, traced := range undecided {
 		if legs := ways[traced.Path].legs; legs[len(legs)-1].out == fabric.NoLink && len(open(traced)) == 0 {
-			unseen++
+			uncopied++
 		}
 	}
 	for _, traced := range undecided {
-		if threats := open(traced); len(threats) == 1 && threats[0].cause != dropped && candidates[threats[0]]+unseen <= threats[0].packets-threats[0].reported {
-			traced.Cause = threats[0].cause
+		if threats := open(traced); len(threats) == 1 && candidates[threats[0]]+uncopied <= threats[0].packets-threats[0].reported {
+			traced.Cause = public(threats[0].cause)
 		}
 	}
 }
@@ -84,19 +84,16 @@ func (w *way) mark(byNode map[fabric.NodeID][]*finding) (hazards []hazard) {
 			switch {
 			case f.cause == models.CauseLoop:
 				h.after, shown = len(w.legs), f.link == l.out
-			case f.reported > 0 || f.cause == dropped: // by the switch's own rules
-				shown = ends && l.out == fabric.NoLink || f.cause == dropped
+			case f.reported > 0 || f.link == fabric.NoLink: // by the switch's own rules
+				shown = ends && l.out == fabric.NoLink || f.reported == 0
 			case f.link != l.out && l.out != fabric.NoLink:
 				continue
 			case f.cause == models.CauseQueue && f.aside == "":
 			default: // after the copy was taken
 				h.after++
 			}
-			cause := f.cause
-			if hazards = append(hazards, h); cause == dropped {
-				cause = models.CauseUnknown
-			}
-			if hop := &w.path.Hops[i]; shown && !slices.Contains(hop.Causes, cause) {
+			hazards = append(hazards, h)
+			if hop, cause := &w.path.Hops[i], public(f.cause); shown && !slices.Contains(hop.Causes, cause) {
 				hop.Causes = append(hop.Causes, cause)
 			}
 		}

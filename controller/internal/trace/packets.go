@@ -22,8 +22,8 @@ const (
 type packets struct {
 	all  []packet
 	byID map[uint32]int32
-	// origins are the leaves that they came in at, and heard is when the last copy came.
-	origins map[fabric.NodeID]bool
+	// origins count them by the leaf that they came in at, and heard is when the last copy came.
+	origins map[fabric.NodeID]int
 	heard   time.Time
 	// looping holds, in the end, the flows of which a packet passed a switch twice.
 	looping map[models.Flow]bool
@@ -120,13 +120,13 @@ func (k *task) packetOf(copied *models.Copy) *packet {
 		return nil
 	}
 	if ps.byID == nil {
-		ps.all, ps.byID, ps.origins = make([]packet, 0, k.Request.Packets), make(map[uint32]int32, k.Request.Packets), map[fabric.NodeID]bool{}
+		ps.all, ps.byID, ps.origins = make([]packet, 0, k.Request.Packets), make(map[uint32]int32, k.Request.Packets), map[fabric.NodeID]int{}
 	}
 	if leaf > 0 {
 		origin = k.graph.Leaves[leaf-1]
 	}
 	const usualHops = 3
-	ps.byID[copied.Packet], ps.origins[origin] = int32(len(ps.all)), true
+	ps.byID[copied.Packet], ps.origins[origin] = int32(len(ps.all)), ps.origins[origin]+1
 	ps.all = append(ps.all, packet{id: copied.Packet, flow: copied.Flow, length: copied.Length, origin: origin, first: k.now, sightings: make([]sighting, 0, usualHops)})
 	k.Entered++
 	return &ps.all[len(ps.all)-1]

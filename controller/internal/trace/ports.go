@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 type ports struct {
 	read     map[fabric.LinkID]time.Time
 	discards map[fabric.LinkID][]discards
+	flipped  map[fabric.LinkID]time.Time
 }
 
 // discards were counted in one sample, of all flows together.
@@ -49,6 +51,20 @@ func (t *Tracer) Port(link fabric.LinkID, discarded uint64, share models.Share, 
 	p.read[link] = now
 }
 
+// Flipped says that a cable has gone down or come up.
+func (t *Tracer) Flipped(link fabric.LinkID, now time.Time) {
+	if t.ports.flipped == nil {
+		t.ports.flipped = map[fabric.LinkID]time.Time{}
+	}
+	t.ports.flipped[link], t.ports.flipped[t.graph.Reverse(link)] = now, now
+}
+
+// unsteady reports whether a link has gone down or come up since a time. The news may come a
+// little before the packets that it cost are counted.
+func (t *Tracer) unsteady(link fabric.LinkID, since time.Time) bool {
+	return t.ports.flipped[link].After(since.Add(-t.config.Probes.Timeout))
+}
+
 // sampling reports whether a task needs all the discards since it began.
 func (t *Tracer) sampling() bool {
 	return slices.ContainsFunc(t.tasks[:], func(k *task) bool { return k != nil && !k.counting() })
@@ -57,21 +73,30 @@ func (t *Tracer) sampling() bool {
 // discarded adds up the samples that overlap a span and could account for a finding. They are
 // fresh if one of them began after the task did, so that they cannot all be of an earlier time.
 func (k *task) discarded(f finding, span models.Span) (packets uint64, fresh bool) {
-	// A burst can hit one flow harder than the rest, though not by more than this.
-	const unluckiest = 10
 	for _, d := range k.ports.discards[f.link] {
-		if d.read.After(span.From) && d.read.Sub(span.To) < portSample*3/2 && (f.cause != models.CauseWire || unluckiest*float64(d.share) >= float64(f.packets)/float64(f.of)) {
+		if d.overlaps(span) && (f.cause != models.CauseWire || d.couldLose(f)) {
 			packets, fresh = packets+d.packets, fresh || d.read.Sub(k.began) >= portSample
 		}
 	}
 	return packets, fresh
 }
 
+func (d discards) overlaps(span models.Span) bool {
+	return d.read.After(span.From) && d.read.Sub(span.To) < portSample*3/2
+}
+
+// couldLose allows for chance, and for a burst that hits one flow ten times as hard as the rest.
+func (d discards) couldLose(f finding) bool {
+	const unluckiest, leastChance = 10, 0.001
+	expected := unluckiest * float64(d.share) * float64(f.of)
+	return expected >= leastChance && float64(f.packets) <= expected+3*math.Sqrt(expected)+1
+}
+
 // portsRead reports whether the ports at which packets vanished have had their say. One that
 // discarded nothing while it lost some needs no more.
 func (k *task) portsRead(a *account, span models.Span) bool {
 	return k.now.Sub(span.To) > portPatience || !slices.ContainsFunc(a.findings, func(f finding) bool {
-		if f.cause != models.CauseWire || k.graph.IsDown(f.link) {
+		if f.cause != models.CauseWire || f.aside != "" {
 			return false
 		}
 		read := k.ports.read[f.link]
@@ -99,10 +124,9 @@ func (k *task) explainWires(a *account, span models.Span) {
 			if fresh && !queued {
 				f.aside = fmt.Sprintf("that port discarded %d packets of some flow meanwhile", discarded)
 			}
-		case k.graph.IsDown(f.link):
-			f.aside = "the link is down"
+		case f.aside != "": // it was down, which a port counts as discards too
 		case discarded > 0 && !queued && !fresh:
-			f.cause, f.aside = models.CauseUnknown, fmt.Sprintf("the port counted %d discards, which may have come before the trace; trace again", discarded)
+			f.cause, f.aside = queueOrWire, fmt.Sprintf("the port counted %d discards, which may have come before the trace; trace again", discarded)
 		case discarded > 0 && !queued:
 			queue := f
 			queue.cause, queue.packets = models.CauseQueue, min(discarded, f.packets)

@@ -16,10 +16,10 @@ import (
 
 // explainDrops splits each switch's drops by the reasons that it gave.
 func (k *task) explainDrops(a *account) {
-	reasons := k.reasons()
+	reasons := k.reasons(a)
 	var findings []finding
 	for _, f := range a.findings {
-		if f.cause != dropped {
+		if f.cause != dropped && f.cause != unseen {
 			findings = append(findings, f)
 			continue
 		}
@@ -33,7 +33,7 @@ func (k *task) explainDrops(a *account) {
 			}
 			r.of, f.packets = min(f.of, a.entered), less(f.packets, r.packets)
 		}
-		if len(given) == 1 && k.blind[f.node] == "" {
+		if len(given) == 1 && f.cause == dropped {
 			given[0].packets, f.packets = given[0].packets+f.packets, 0
 		}
 		findings = append(append(findings, given...), f)
@@ -49,7 +49,7 @@ func (k *task) explainDrops(a *account) {
 	}
 }
 
-func (k *task) reasons() map[fabric.NodeID][]finding {
+func (k *task) reasons(a *account) map[fabric.NodeID][]finding {
 	looping := map[models.Flow]bool{}
 	for i := range k.packets.all {
 		if p := &k.packets.all[i]; p.looped() {
@@ -61,10 +61,12 @@ func (k *task) reasons() map[fabric.NodeID][]finding {
 	for i := range k.packets.all {
 		p := &k.packets.all[i]
 		s := p.last()
-		if s.drop == models.NotDropped {
+		f := finding{cause: causeOf(s.drop), node: s.node, link: fabric.NoLink, packets: 1, reported: 1}
+		if k.delivers(s) && k.blind[s.node] != "" { // which only its copies can say
+			f.cause, f.link, a.delivered = models.CauseDelivered, s.out, a.delivered+1
+		} else if s.drop == models.NotDropped {
 			continue
 		}
-		f := finding{cause: causeOf(s.drop), node: s.node, link: fabric.NoLink, packets: 1, reported: 1}
 		switch f.cause {
 		case models.CauseDenied, models.CausePoliced:
 			f.aclRule = s.aclRule

@@ -37,7 +37,8 @@ type task struct {
 	models.Trace
 	slot models.TraceSlot
 	// sources are the leaves at which its packets should come in.
-	sources []fabric.NodeID
+	sources  []fabric.NodeID
+	favoured map[fabric.NodeID]int
 
 	phase phase
 	round round
@@ -79,8 +80,20 @@ func (k *task) rule(node fabric.NodeID) (models.TraceRule, bool) {
 		Slot: k.slot, Filter: k.Request.Filter, Odd: k.counting() && k.odd, Origin: uint16(leaf + 1),
 		// A leaf remembers the last run of each slot, even one of an earlier controller.
 		Budget: uint32(k.Request.Packets), Run: uint32(k.Started.UnixMilli()) | 1<<31,
-		Pace: max(1, k.config.Settings.Rate/models.Rate(len(k.sources))),
+		Pace: k.pace(node),
 	}, k.armed && leaf != fabric.NoLeaf && k.blind[node] == ""
+}
+
+// pace shares the rate among the sources. Those that turn out to have packets get half of it to themselves.
+func (k *task) pace(leaf fabric.NodeID) models.Rate {
+	rate := k.config.Settings.Rate
+	share := rate / models.Rate(len(k.sources))
+	if len(k.favoured) > 0 {
+		if share /= 2; k.favoured[leaf] > 0 {
+			share += rate / models.Rate(2*len(k.favoured))
+		}
+	}
+	return max(1, share)
 }
 
 func (k *task) step() {
@@ -138,12 +151,17 @@ func (k *task) follow() {
 		k.stopping = k.stopping || k.entered(k.books.risen(k.round.counts, true, true)) >= uint64(k.Request.Packets)
 		k.round = round{}
 	}
-	if spent := k.Request.Packets > 0 && max(len(k.packets.all), k.injected) >= k.Request.Packets; spent || k.stopping || elapsed >= k.Request.For {
+	switch spent := k.Request.Packets > 0 && max(len(k.packets.all), k.injected) >= k.Request.Packets; {
+	case spent || k.stopping || elapsed >= k.Request.For:
 		wasArmed := k.armed
 		if k.armed, k.State, k.phase, k.round = false, models.TraceClosing, turning, (round{}); wasArmed {
 			k.ask(k.graph.Leaves, false)
 		}
-	} else if k.armed && !k.counting() && k.answered() && min(k.now.Sub(k.polled), k.now.Sub(k.packets.heard), elapsed) >= newsGap {
+	case !k.armed || k.counting() || !k.answered() || k.now.Sub(k.polled) < newsGap:
+	case len(k.sources) > 1 && len(k.packets.origins) > len(k.favoured):
+		k.favoured, k.polled = maps.Clone(k.packets.origins), k.now
+		k.ask(k.graph.Leaves, false)
+	case min(k.now.Sub(k.packets.heard), elapsed) >= newsGap:
 		k.poll()
 	}
 }

@@ -227,6 +227,7 @@ func TestDiscardsAreWeighedAgainstTheLoss(t *testing.T) {
 		"none":                    {0, 0, 0, models.CauseWire},
 		"all along":               {0.5, 100, 100, models.CauseQueue},
 		"perhaps before":          {0.5, 100, 0, models.CauseUnknown},
+		"half the flow's rate":    {0.2, 100, 100, models.CauseQueue},
 		"a few of a busy queue's": {0.0001, 100, 100, models.CauseWire},
 	} {
 		w := newWorld(1)
@@ -262,7 +263,7 @@ func TestCopiesStillTellWhenCountsNeverStandStill(t *testing.T) {
 			w.Copy(c.node, &c.Copy, w.now)
 		}
 	}
-	if w.until(models.TraceDone); w.trace.Verdict.Rule != "first" || len(w.trace.Findings) != 1 || !strings.Contains(strings.Join(w.trace.Notes, ""), "still on their way") {
+	if w.until(models.TraceDone); w.trace.Verdict.Rule != "first" || len(w.trace.Findings) != 2 || !strings.Contains(strings.Join(w.trace.Notes, ""), "still on their way") {
 		t.Errorf("%+v, %q, %v", w.trace.Findings, w.trace.Notes, w.trace.Refusal)
 	}
 }

@@ -257,6 +257,13 @@ func (t *Tracer) send() {
 // owe has a switch given a new Tracing in this step, or the next.
 func (t *Tracer) owe(node fabric.NodeID) { t.peer(node).due, t.owed = true, true }
 
+// Recabled gives up on every trace, since their counts no longer lie where they did.
+func (t *Tracer) Recabled() {
+	for k := range t.running {
+		k.refuse(refuse(models.GroundState, "a cable between switches was added or moved meanwhile; trace again"))
+	}
+}
+
 // Reconfigure gives up on every trace, and goes on with another graph. The switches that
 // stay are told to hold no rules.
 func (t *Tracer) Reconfigure(g *fabric.Graph, config Config, now time.Time) {

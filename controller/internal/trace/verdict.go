@@ -27,7 +27,7 @@ func (k *task) judge() bool {
 		a = p.account
 		k.explainDrops(&a)
 		k.explainWires(&a, p.Span)
-		k.Entered, k.Delivered = max(a.entered, k.Entered), max(a.delivered, k.Delivered)
+		k.Entered, k.Delivered = max(a.entered, k.Entered), a.delivered
 		k.LostCopies = less(expectedCopies(p), k.Copies)
 		k.rebuild(&a, p.sheet)
 	}
@@ -38,24 +38,6 @@ func (k *task) judge() bool {
 	k.Verdict = k.Findings[0]
 	k.annotate()
 	return true
-}
-
-// totals adds up the periods. Their sum nets out a packet that was counted late.
-func (k *task) totals() account {
-	whole := k.reckon(k.periods.total)
-	findings := whole.findings
-	whole.findings = nil
-	for _, f := range findings {
-		for _, cause := range []models.Cause{models.CauseQueue, models.CauseUnknown} {
-			if part := f; f.cause == models.CauseWire {
-				part.cause, part.packets = cause, min(f.packets, k.periods.excused[excuse{cause, f.link}])
-				whole.lose(part)
-				f.packets -= part.packets
-			}
-		}
-		whole.lose(f)
-	}
-	return whole
 }
 
 func expectedCopies(p period) (copies uint64) {
@@ -114,14 +96,28 @@ func (k *task) annotate() {
 	if k.LostCopies > 0 {
 		k.Notes = append(k.Notes, fmt.Sprintf("%s did not come. No packet is called lost for that.", names.Count(int(k.LostCopies), "copy", "copies")))
 	}
+	if k.Request.Mode == models.TraceSample && k.paced() {
+		k.Notes = append(k.Notes, "The packets came faster than trace.rate, so only some were followed, and the shares may not be the flow's. Counting takes them all.")
+	}
 	if k.injecting() {
 		k.Notes = append(k.Notes, fmt.Sprintf("This is the path of %s. Other ports may take another.", k.Request.Filter))
 	}
 }
 
+// paced reports whether some leaf took packets as fast as it may.
+func (k *task) paced() bool {
+	const nearly = 0.8
+	for leaf, packets := range k.packets.origins {
+		if float64(packets) > 1+nearly*float64(k.pace(leaf))*k.since.Sub(k.began).Seconds() {
+			return true
+		}
+	}
+	return false
+}
+
 func (k *task) describe(findings []finding) (described []models.Finding) {
 	for _, f := range findings {
-		d := models.Finding{Cause: f.cause, Switch: k.name(f.node), Link: k.graph.Name(f.link), Packets: f.packets}
+		d := models.Finding{Cause: public(f.cause), Switch: k.name(f.node), Link: k.graph.Name(f.link), Packets: f.packets}
 		if acl := k.config.Fabric.ACL(f.node); f.aclRule > 0 {
 			if d.Rule = fmt.Sprintf("number %d", f.aclRule); int(f.aclRule) <= len(acl) {
 				d.Rule = acl[f.aclRule-1].Name
@@ -129,9 +125,6 @@ func (k *task) describe(findings []finding) (described []models.Finding) {
 		}
 		if d.Text = k.sentence(f, d); f.aside != "" {
 			d.Text += "; " + f.aside
-		}
-		if f.cause == dropped {
-			d.Cause = models.CauseUnknown
 		}
 		if f.cause != models.CauseDelivered {
 			d.Text += k.incidentOf(f.link)
@@ -167,21 +160,16 @@ func (k *task) sentence(f finding, d models.Finding) string {
 		return fmt.Sprintf("The queue of %s dropped %s", port, some)
 	case models.CauseWire:
 		return fmt.Sprintf("%s were lost on the wire from %s to %s", some, port, d.Link.To)
-	case models.CauseUnknown:
+	case queueOrWire:
 		return fmt.Sprintf("%s were lost in the queue of %s or on the wire to %s", some, port, d.Link.To)
+	case perhapsDelivered:
+		return fmt.Sprintf("%s sent %s to %s, and that link was down for some of the time", port, names.Count(int(f.packets), "packet", "packets"), d.Link.To)
+	case unseen:
+		return fmt.Sprintf("%s were last counted on their way to %s, which could not be read", some, d.Switch)
 	default:
-		return k.doubt(f, some)
-	}
-}
-
-func (k *task) doubt(f finding, some string) string {
-	name := k.name(f.node)
-	switch {
-	case k.blind[f.node] != "":
-		return fmt.Sprintf("%s were last counted on their way to %s, which could not be read", some, name)
-	case k.counting():
-		return fmt.Sprintf("%s dropped %s by its ACL, routes, TTL or MTU; a trace that samples says which", name, some)
-	default:
-		return fmt.Sprintf("%s dropped %s, and the copies that say why did not come; trace again", name, some)
+		if k.counting() {
+			return fmt.Sprintf("%s dropped %s by its ACL, routes, TTL or MTU; a trace that samples says which", d.Switch, some)
+		}
+		return fmt.Sprintf("%s dropped %s, and the copies that say why did not come; trace again", d.Switch, some)
 	}
 }
