@@ -36,7 +36,7 @@ func (f *fickleP4) Write(_ context.Context, request *p4.WriteRequest) (_ *p4.Wri
 	for _, update := range request.GetUpdates() {
 		entity := update.GetEntity()
 		entry := entity.GetTableEntry()
-		key := fmt.Sprint(entity.GetMeterEntry() != nil, entry.GetTableId(), entry.GetMatch(), entry.GetPriority())
+		key := fmt.Sprint(entity.GetMeterEntry().GetMeterId(), entity.GetMeterEntry().GetIndex().GetIndex(), entry.GetTableId(), entry.GetMatch(), entry.GetPriority())
 		switch {
 		case f.luck != nil && f.luck.IntN(4) == 0:
 			err = status.Error(codes.Unknown, "no")
@@ -49,8 +49,14 @@ func (f *fickleP4) Write(_ context.Context, request *p4.WriteRequest) (_ *p4.Wri
 	return &p4.WriteResponse{}, err
 }
 
-func (f *fickleP4) Read(_ *p4.ReadRequest, stream p4.P4Runtime_ReadServer) error {
-	return stream.Send(&p4.ReadResponse{Entities: slices.Collect(maps.Values(f.edit(func() {})))})
+func (f *fickleP4) Read(request *p4.ReadRequest, stream p4.P4Runtime_ReadServer) error {
+	unasked := func(entity *p4.Entity) bool {
+		return !slices.ContainsFunc(request.GetEntities(), func(query *p4.Entity) bool {
+			return query.GetTableEntry().GetTableId() == entity.GetTableEntry().GetTableId() &&
+				query.GetMeterEntry().GetMeterId() == entity.GetMeterEntry().GetMeterId()
+		})
+	}
+	return stream.Send(&p4.ReadResponse{Entities: slices.DeleteFunc(slices.Collect(maps.Values(f.edit(func() {}))), unasked)})
 }
 
 func (f *fickleP4) edit(change func()) map[string]*p4.Entity {
