@@ -242,7 +242,7 @@ func TestASwitchThatCannotBeReadIsNotBlamed(t *testing.T) {
 		if result, err := end(); err != nil || len(result.GetFindings()) != 1 || result.GetDelivered() != 50 || len(result.GetPaths()) != 1 {
 			c.Errorf("%v, %v", result, err)
 		}
-		c.must(c.LoseNext(link, 10, toPort(80)))
+		c.must(c.LoseNext(link, 10, toPort80))
 		result, err := c.begin(c.Context(), taskOf(models.TraceSample, 80, time.Second))()
 		if v := result.GetVerdict(); err != nil || v.GetCause() != string(models.CauseUnknown) || v.GetSwitch() != link.From.Node {
 			c.Errorf("%v, %v", v, err)
@@ -250,11 +250,9 @@ func TestASwitchThatCannotBeReadIsNotBlamed(t *testing.T) {
 	})
 }
 
-func toPort(port uint16) func([]byte) bool {
-	return func(data []byte) bool {
-		packet, err := frame.Decode(data)
-		return err == nil && packet.Flow.Dst.Port() == port
-	}
+func toPort80(data []byte) bool {
+	packet, err := frame.Decode(data)
+	return err == nil && packet.Flow.Dst.Port() == 80
 }
 
 func TestCountedLossThatNoProbeMeetsIsSteeredAround(t *testing.T) {
@@ -262,12 +260,12 @@ func TestCountedLossThatNoProbeMeetsIsSteeredAround(t *testing.T) {
 		c.flow(80, lab.Stream{Rate: 1000})
 		link := c.way()
 		end := c.begin(c.Context(), taskOf(models.TraceCount, 80, 10*time.Second))
-		c.must(c.LoseNext(link, 30, toPort(80)))
+		c.must(c.LoseNext(link, 30, toPort80))
 		if time.Sleep(4 * time.Second); strings.Contains(c.news(), "incident") {
 			c.Error("one burst made an incident")
 		}
 		for range 3 {
-			c.must(c.LoseNext(link, 2, toPort(80)))
+			c.must(c.LoseNext(link, 2, toPort80))
 			time.Sleep(time.Second)
 		}
 		c.until("the link is drained", func() bool {
@@ -310,7 +308,7 @@ func TestChangesDuringATrace(t *testing.T) {
 		},
 		"a trunk bounces": bounce,
 		"the last leaf reboots after a loss": func(c *running, way models.Link) {
-			c.must(c.LoseNext(way, 20, toPort(80)))
+			c.must(c.LoseNext(way, 20, toPort80))
 			time.Sleep(2 * time.Second)
 			c.must(c.Reboot(c.Context(), "leaf2"))
 		},
@@ -349,7 +347,7 @@ func TestLossThatFollowsTheFlowDrainsOneLinkAtMost(t *testing.T) {
 		time.Sleep(time.Second)
 		for _, spine := range []string{"spine1", "spine2", "spine3"} {
 			link, err := c.Find(spine, "leaf2")
-			c.must(errors.Join(err, c.LoseNext(link, 1e6, toPort(80))))
+			c.must(errors.Join(err, c.LoseNext(link, 1e6, toPort80)))
 		}
 		result, err := c.begin(c.Context(), taskOf(models.TraceCount, 80, 20*time.Second))()
 		c.must(err)
