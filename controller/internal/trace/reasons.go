@@ -117,7 +117,7 @@ func (k *task) firstLoss(f finding, otherwise time.Time) time.Time {
 // explainSizes finds a link that silently loses the large packets.
 func (k *task) explainSizes(f *finding) {
 	// So many to one against chance having taken just the largest.
-	const odds, mostOf = 10000, 0.6
+	const odds, mostOf = 10000, 0.5
 	last, beyond := k.crossings(f.link)
 	if len(last) == 0 {
 		return
@@ -127,7 +127,7 @@ func (k *task) explainSizes(f *finding) {
 		passed = max(passed, ipLength(p))
 	}
 	larger := slices.DeleteFunc(last, func(p *packet) bool { return ipLength(p) <= passed })
-	if float64(len(larger)) < mostOf*float64(f.packets) {
+	if copied := float64(k.Copies) / float64(k.Copies+k.LostCopies); len(larger) == 0 || float64(len(larger)) < mostOf*copied*float64(f.packets) {
 		return
 	}
 	least := ipLength(slices.MinFunc(larger, func(p, q *packet) int { return cmp.Compare(p.length, q.length) }))

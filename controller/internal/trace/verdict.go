@@ -24,11 +24,10 @@ func (k *task) judge() bool {
 		if !k.portsRead(&p.account, p.Span) {
 			return false
 		}
-		a = p.account
+		a, k.LostCopies = p.account, less(expectedCopies(p), k.Copies)
 		k.explainDrops(&a)
 		k.explainWires(&a, p.Span)
 		k.Entered, k.Delivered = max(a.entered, k.Entered), a.delivered
-		k.LostCopies = less(expectedCopies(p), k.Copies)
 		k.rebuild(&a, p.sheet)
 	}
 	a.rank()
