@@ -44,9 +44,10 @@ type Config struct {
 	Cables []models.Link
 	// Floor is the share of its capacity towards every other leaf below which no
 	// drain may take a leaf.
-	Floor  models.Share
-	Policy models.Policy
-	Trace  models.TraceSettings
+	Floor   models.Share
+	Policy  models.Policy
+	Trace   models.TraceSettings
+	Balance models.BalanceSettings
 }
 
 // A Switch is one that the controller manages.
@@ -57,6 +58,8 @@ type Switch struct {
 	ACL      []models.ACLRule
 	// MTUs limit the packets that may leave by some ports, by the ports' names.
 	MTUs map[string]uint16
+	// Speeds overrule what the switch says of its ports.
+	Speeds map[string]models.BitRate
 }
 
 // Effects are what a step asks of the world.

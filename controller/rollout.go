@@ -101,12 +101,13 @@ func (c *Core) send(node fabric.NodeID, forwarding models.Forwarding) {
 func (c *Core) forwarding(node fabric.NodeID) models.Forwarding {
 	g, sw := c.graph, c.switches[node].config
 	forwarding := models.Forwarding{
-		Switch:    g.Nodes[node].Name,
-		Prefixes:  g.Nodes[node].Prefixes,
-		Groups:    c.routes.Groups(c.rollout.issued.Table.Row(node)),
-		ProbePins: c.rollout.pins[node],
-		ACL:       sw.ACL,
-		Trace:     c.config.Trace,
+		Switch:     g.Nodes[node].Name,
+		Prefixes:   g.Nodes[node].Prefixes,
+		Groups:     c.routes.Groups(c.rollout.issued.Table.Row(node)),
+		ProbePins:  c.rollout.pins[node],
+		ACL:        sw.ACL,
+		Trace:      c.config.Trace,
+		SampleRate: c.config.Balance.SampleRate,
 	}
 	for _, port := range g.Nodes[node].Ports {
 		if p := &g.Ports[port]; p.Numbered && sw.MTUs[p.Name] != 0 {

@@ -14,7 +14,7 @@ type Forwarding struct {
 	Prefixes []netip.Prefix
 	Hosts    []HostRoute
 	Groups   []Group
-	// FlowPins yield to weights; ProbePins overrule them.
+	// FlowPins yield only to a weight of zero, and ProbePins to none.
 	FlowPins  []Pin
 	ProbePins []Pin
 	// Trunks are the ports that lead to other switches.
@@ -22,6 +22,8 @@ type Forwarding struct {
 	ACL    []ACLRule
 	MTUs   []PortMTU
 	Trace  TraceSettings
+	// SampleRate is the number of forwarded packets to sample in a second.
+	SampleRate Rate
 }
 
 // A PortMTU is the largest IP packet, in bytes, that may leave by a port.

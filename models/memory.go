@@ -18,6 +18,8 @@ type Memory struct {
 	// Steering is nil in a part that leaves it as it was, and in what releases
 	// without a guard's state have saved.
 	Steering *Steering
+	// Placement is nil in a part that leaves it as it was.
+	Placement *Placement
 }
 
 // Expired names the records of a Memory that are no longer kept.

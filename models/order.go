@@ -23,6 +23,8 @@ const (
 	// VerbStopProbing ends every lane, until VerbStartProbing.
 	VerbStopProbing  Verb = "stop-probing"
 	VerbStartProbing Verb = "start-probing"
+	// VerbSurvey finds the paths of a Workload's 5-tuples, by packets that no host receives.
+	VerbSurvey Verb = "survey"
 	// VerbAcknowledge takes on the incident with an ID, and may set its Ticket.
 	VerbAcknowledge Verb = "acknowledge"
 	// VerbOpenWindow: Targets, Owner, From, Until or For. VerbCloseWindow: ID.
@@ -50,6 +52,7 @@ type Order struct {
 	From, Until time.Time
 	For         time.Duration
 	Ticket      string
+	Workload    []Transfer
 	// A DryRun changes nothing. It is refused as the order would be, except that a
 	// need for Force is an Outcome.
 	Force, DryRun bool

@@ -48,6 +48,10 @@ const (
 	PlanRestore PlanKind = "restore"
 	// PlanRoutes follows a change of cabling or prefixes. It lists no Changes.
 	PlanRoutes PlanKind = "routes"
+	// PlanPins places large flows, and PlanWeights shares out the rest by capacity and load.
+	// Neither takes a link out of use.
+	PlanPins    PlanKind = "pins"
+	PlanWeights PlanKind = "weights"
 )
 
 // A PlanState says what has become of a plan. Later releases may add states.
@@ -87,6 +91,8 @@ type Plan struct {
 	// more. They are on this many Switches.
 	Changes           []Change
 	Omitted, Switches int
+	// Moves stand in for Changes in a plan of pins.
+	Moves []PinnedFlow
 	// Narrowest is the worst off, afterwards, of the pairs of leaves whose capacity
 	// changes. It is zero if there are none.
 	Narrowest Bottleneck

@@ -20,7 +20,9 @@ type PortState struct {
 	Numbered bool
 	// Down is set when the switch says that the port passes no packets. A port
 	// whose state is unknown is not down.
-	Down       bool
+	Down bool
+	// Speed is zero if the switch does not say.
+	Speed      BitRate
 	Neighbours []Neighbour
 }
 
@@ -138,6 +140,10 @@ type Copy struct {
 	Clashed TraceSlots
 	// Packet is the same in all copies of one traced packet.
 	Packet uint32
+	// Stands is the number of packets that a random sample stands for, and zero for any other
+	// copy. Surveyed marks the copy of a packet that was injected to learn a path.
+	Stands   float64
+	Surveyed bool
 	// QueueDepth is the number of packets that waited ahead of this one.
 	QueueDepth uint32
 	// Time is on the switch's own clock, and compares with no other.

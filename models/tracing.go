@@ -62,6 +62,8 @@ type Injection struct {
 	Switch string
 	Slot   TraceSlot
 	Packet uint32
+	// A Survey's packet is of no trace. Its copies are Surveyed.
+	Survey bool
 	// Filter names one flow, and in a tunnel one inner flow.
 	Filter Filter
 	Size   uint16

@@ -46,6 +46,7 @@ type Config struct {
 	CapacityFloor models.Share
 	Policy        models.Policy
 	Trace         models.TraceSettings
+	Balance       models.BalanceSettings
 
 	Switches []Switch
 	Hosts    []models.Host
@@ -58,8 +59,9 @@ func Defaults() Config {
 		Store: "weft.db", API: DefaultAPI, Agents: DefaultAgents,
 		Probes: models.ProbeSettings{Port: 9602, DSCP: 26, MirrorMask: 1, Timeout: 100 * time.Millisecond},
 		Rate:   100, Burst: 2000, BurstShare: 0.2, LinkBurst: 2000, MirrorRate: 2000, Large: roceBytes, CapacityFloor: 0.5,
-		Trace:  models.TraceSettings{Rate: 200, PeriodMask: 4, Period: time.Second},
-		Policy: models.Policy{Mode: models.ModeApprove, MaxDrains: 32, MaxChanges: 60, HoldDown: 5 * time.Second, Silence: 0.25, Retention: 90 * day},
+		Trace:   models.TraceSettings{Rate: 200, PeriodMask: 4, Period: time.Second},
+		Balance: models.BalanceSettings{SampleRate: 200, Large: 0.02, Linger: time.Minute, Pins: 1000, Weights: true},
+		Policy:  models.Policy{Mode: models.ModeApprove, MaxDrains: 32, MaxChanges: 60, HoldDown: 5 * time.Second, Silence: 0.25, Retention: 90 * day},
 	}
 }
 

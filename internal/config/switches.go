@@ -33,7 +33,8 @@ type Switch struct {
 	// ACL holds the rules that apply at this switch, in order. Switches may share it.
 	ACL []models.ACLRule
 	// MTUs are the largest IP packets that may leave by some ports, in bytes, by the ports' names.
-	MTUs map[string]uint16
+	MTUs   map[string]uint16
+	Speeds map[string]models.BitRate
 
 	Plaintext     bool
 	CA, Cert, Key File

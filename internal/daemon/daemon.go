@@ -154,10 +154,10 @@ func (d *daemon) listen(ctx context.Context, group *errgroup.Group, serveAPI, se
 func CoreConfig(cfg config.Config) controller.Config {
 	core := controller.Config{
 		Hosts: cfg.Hosts, Cables: cfg.Cables, Floor: cfg.CapacityFloor, Policy: cfg.Policy, Probes: cfg.Probes, Large: cfg.Large, PathsOnly: cfg.PathsOnly,
-		Rate: cfg.Rate, Burst: cfg.Burst, BurstShare: cfg.BurstShare, LinkBurst: cfg.LinkBurst, MirrorRate: cfg.MirrorRate, Trace: cfg.Trace,
+		Rate: cfg.Rate, Burst: cfg.Burst, BurstShare: cfg.BurstShare, LinkBurst: cfg.LinkBurst, MirrorRate: cfg.MirrorRate, Trace: cfg.Trace, Balance: cfg.Balance,
 	}
 	for _, sw := range cfg.Switches {
-		core.Switches = append(core.Switches, controller.Switch{Name: sw.Name, Prefixes: sw.Prefixes, ACL: sw.ACL, MTUs: sw.MTUs})
+		core.Switches = append(core.Switches, controller.Switch{Name: sw.Name, Prefixes: sw.Prefixes, ACL: sw.ACL, MTUs: sw.MTUs, Speeds: sw.Speeds})
 	}
 	return core
 }

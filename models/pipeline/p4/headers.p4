@@ -62,7 +62,7 @@ const bit<8>  COPY_FIELDS  = 1;
 
 // A copy keeps this much of the frame: enough for a tunnel's inner headers.
 const bit<32> COPY_FRAME_BYTES  = 192;
-const bit<32> COPY_HEADER_BYTES = 30;
+const bit<32> COPY_HEADER_BYTES = 34;
 
 @controller_header("packet_in")
 header copy_h {
@@ -75,6 +75,7 @@ header copy_h {
     bit<8>  task;         // a bit for each trace task that asked; none for a probe
     bit<8>  clashed;      // and for each whose colour the packet had already
     bit<32> packet;       // the first switch and the serial number of a traced one
+    bit<32> among;        // the odds of a sample, as survey.p4 has them; or zero
     bit<32> queue_depth;  // packets ahead of this one when it was queued
     bit<48> timestamp;    // arrival, in microseconds on the switch's own clock
     bit<32> length;       // of the whole frame
@@ -241,6 +242,8 @@ struct weft_metadata_t {
     bit<4> counted;
     bool   injected;
 
+    bit<32> survey_window;  // in microseconds; zero takes no samples
+
     bool watched;
 
     // A clone keeps only these.
@@ -253,6 +256,7 @@ struct weft_metadata_t {
     @field_list(COPY_FIELDS) bit<4>  copied;
     @field_list(COPY_FIELDS) bit<4>  clashed;
     @field_list(COPY_FIELDS) bit<32> packet;
+    @field_list(COPY_FIELDS) bit<32> among;
     @field_list(COPY_FIELDS) bit<32> queue_depth;
     @field_list(COPY_FIELDS) bit<48> timestamp;
     @field_list(COPY_FIELDS) bit<32> length;

@@ -49,9 +49,11 @@ control WeftWatch(inout weft_metadata_t meta, in standard_metadata_t std) {
             WEFT_ASK(1)
             WEFT_ASK(2)
             WEFT_ASK(3)
-        } else {
+        } else if (!meta.injected) {
             mirror.apply();
         }
+        // Another's copy does for the sample too.
+        meta.watched = meta.watched || meta.among != 0;
         if (!meta.watched) {
             return;
         }
@@ -73,7 +75,7 @@ control WeftEgress(inout weft_headers_t hdr, inout weft_metadata_t meta,
             hdr.copy = {
                 meta.stage, meta.drop_reason, (bit<16>) meta.ingress_port,
                 (bit<16>) meta.egress_port, meta.rule, meta.acl_rule,
-                (bit<8>) meta.copied, (bit<8>) meta.clashed, meta.packet,
+                (bit<8>) meta.copied, (bit<8>) meta.clashed, meta.packet, meta.among,
                 meta.queue_depth, meta.timestamp, meta.length
             };
             // BMv2 refuses a clone session that truncates.
@@ -86,7 +88,7 @@ control WeftEgress(inout weft_headers_t hdr, inout weft_metadata_t meta,
             meta.queue_depth = (bit<32>) std.enq_qdepth;
             clone_preserving_field_list(CloneType.E2E, COPY_SESSION, COPY_FIELDS);
         }
-        if (meta.counted != 0) {
+        if (meta.counted != 0 || meta.injected) {
             WeftDepart.apply(meta, std);
         }
     }

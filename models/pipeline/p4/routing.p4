@@ -5,6 +5,8 @@
 
 #include "headers.p4"
 
+const bit<16> WHOLE_SHARE = 256;
+
 #define WEFT_FLOW_KEY                             \
     meta.src:      exact @name("src");            \
     meta.dst:      exact @name("dst");            \
@@ -144,7 +146,8 @@ control WeftRouting(inout weft_headers_t hdr, inout weft_metadata_t meta) {
             meta.rule = RULE_FLOW_PIN;
         }
         divert.apply();
-        if (meta.share_hash < meta.share) {
+        // A pinned flow yields to a drain, and not to a weight.
+        if (meta.share_hash < meta.share && (meta.rule != RULE_FLOW_PIN || meta.share == WHOLE_SHARE)) {
             if (detour.apply().hit) {
                 meta.rule = RULE_DIVERT;
             }

@@ -9,17 +9,19 @@
 #include "parser.p4"
 #include "policy.p4"
 #include "routing.p4"
+#include "survey.p4"
 #include "trace.p4"
 
 control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
                     inout standard_metadata_t std) {
     @name(".weft_configure") action configure(mac_t gateway_mac, bit<32> salt, bit<16> probe_port,
-                                              bit<6> mirror_mask, bit<6> period_mask) {
+                                              bit<6> mirror_mask, bit<6> period_mask, bit<32> survey_window) {
         meta.gateway_mac = gateway_mac;
         meta.salt = salt;
         meta.probe_port = probe_port;
         meta.mirror_mask = mirror_mask;
         meta.period_mask = period_mask;
+        meta.survey_window = survey_window;
     }
 
     // One entry. Until it is written the switch forwards nothing.
@@ -53,9 +55,10 @@ control WeftIngress(inout weft_headers_t hdr, inout weft_metadata_t meta,
         WeftColour.apply(hdr, meta, std);
         WeftRouting.apply(hdr, meta);
         WeftPolicy.apply(meta, std);
+        WeftSurvey.apply(meta, std);
         WeftWatch.apply(meta, std);
         hdr.ethernet.src = meta.gateway_mac;
-        if (meta.counted != 0) {
+        if (meta.counted != 0 || meta.injected) {
             WeftTally.apply(hdr, meta, std);
         }
         if (meta.drop_reason != FORWARDED) {
