@@ -29,6 +29,7 @@ probes: {rate: 50, burst: 0, mirror_rate: 300, port: 4000, dscp: 24, mirror_bit:
 guard: {capacity_floor: 75%, max_drains: 3, max_changes_per_minute: 7, hold_down: 1m, freeze_on_silence: 40%}
 retention: 7d
 trace: {rate: 30, period: 2s, period_bit: 5}
+balance: {sample_rate: 0, large: 0.5%, linger: 5m, pins: 16000, weights: false}
 switches:
   - &common
     name: 007
@@ -40,6 +41,7 @@ switches:
     name: no
     device_id: 0
     replace_pipeline: true
+    speed: {Ethernet1/1: 2.5Gbit/s, 7: 10 Mbps}
     prefixes: [10.1.0.0/24, "fd00:1::/64"]
 hosts:
   - name: storage1
@@ -55,8 +57,10 @@ func TestEveryKey(t *testing.T) {
 	merged := common
 	merged.Name, merged.DeviceID, merged.ReplacePipeline = "no", 0, true
 	merged.Prefixes = []netip.Prefix{netip.MustParsePrefix("10.1.0.0/24"), netip.MustParsePrefix("fd00:1::/64")}
+	merged.Speeds = map[string]models.BitRate{"Ethernet1/1": 2.5e9, "7": 10e6}
 	want := Config{
-		Store: "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601", Insecure: true,
+		Balance: models.BalanceSettings{Large: 0.005, Linger: 5 * time.Minute, Pins: 16000},
+		Store:   "/etc/weft/state/weft.db", API: "unix:/etc/weft/api.sock", Agents: "0.0.0.0:9601", Insecure: true,
 		Probes: models.ProbeSettings{Port: 4000, DSCP: 24, MirrorMask: 2, Timeout: 250 * time.Millisecond},
 		Cables: []models.Link{{From: models.Port{Node: "007", Name: "Ethernet1/2:1"}, To: models.Port{Node: "gpu1", Name: "rail0"}}},
 		Rate:   50, LinkBurst: 700, Large: 1400, PathsOnly: true, MirrorRate: 300, CapacityFloor: 0.75, Switches: []Switch{common, merged},
@@ -125,6 +129,24 @@ func TestWrongConfigNamesFileLineAndKey(t *testing.T) {
 	}
 }
 
+func TestWrongBalanceIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"balance: {sample_rate: 10001}": `balance.sample_rate: "10001" is not a whole number from 0 to 10000`,
+		"balance: {large: 0%}":          "would make every flow large",
+		"balance: {large: 0.02}":        `balance.large: "0.02" is not a percentage`,
+		"balance: {linger: 9s}":         `balance.linger: "9s" is not a time from 10s`,
+		"balance: {pins: 16001}":        "from 0 to 16000",
+		"balance: false":                "balance: expected keys with values",
+		"    speed: 100Gbit/s":          "switches[0].speed: expected keys with values",
+		"    speed: {eth1: 100G}":       `switches[0].speed.eth1: "100G" is not a rate`,
+		"    speed: {eth1: 0Gbps}":      "is not a rate from 1kbit/s",
+	} {
+		if _, err := parse("w.yaml", []byte(minimal+text)); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "w.yaml:6: ") {
+			t.Errorf("%q\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
 func TestFileAsWindowsSavesIt(t *testing.T) {
 	want, _ := parse("w.yaml", []byte(full))
 	text := "\ufeff" + strings.ReplaceAll(full, "\n", "\r\n")
@@ -164,10 +186,11 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(minimal))
 	f.Add([]byte(full))
 	f.Add([]byte(ruled))
+	f.Add([]byte(minimal + "    speed: {eth1: 1kbps}\nbalance: {large: 100%, linger: 10s, pins: 0}"))
 	f.Add([]byte(minimal + "    username: a\n    password_env: P\naccess: {cert_file: a, key_file: b, ca_file: c, revoked: [0x1F, '00:2a']}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, err := parse("w.yaml", data)
-		if err == nil && (len(got.Switches) == 0 || got.Switches[0].Name == "" || got.Rate <= 0) {
+		if err == nil && (len(got.Switches) == 0 || got.Switches[0].Name == "" || got.Rate <= 0 || got.Balance.Large <= 0 || got.Balance.Linger <= 0) {
 			t.Errorf("accepted %+v", got)
 		}
 		for _, sw := range got.Switches {

@@ -66,6 +66,7 @@ func (r *reader) root(v value) {
 		"access":    r.access,
 		"probes":    r.probes,
 		"guard":     r.guard,
+		"balance":   r.balance,
 		"retention": func(v value) { c.Policy.Retention = parsed(v, parseRetention) },
 		"switches":  r.switches,
 		"hosts":     func(v value) { hosts = v.list() },

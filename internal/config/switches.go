@@ -33,7 +33,8 @@ type Switch struct {
 	// ACL holds the rules that apply at this switch, in order. Switches may share it.
 	ACL []models.ACLRule
 	// MTUs are the largest IP packets that may leave by some ports, in bytes, by the ports' names.
-	MTUs   map[string]uint16
+	MTUs map[string]uint16
+	// Speeds overrule what the switch says of some ports, by the ports' names.
 	Speeds map[string]models.BitRate
 
 	Plaintext     bool
@@ -75,7 +76,8 @@ func (r *reader) oneSwitch(v value) Switch {
 		"password_file":    func(v value) { s.PasswordFile = r.namedSecret(v) },
 		"password_env":     func(v value) { s.PasswordEnv, s.passwordEnvAt = variable(v), v.place() },
 		"replace_pipeline": func(v value) { s.ReplacePipeline = v.boolean() },
-		"mtu":              func(v value) { s.MTUs = mtus(v) },
+		"mtu":              func(v value) { s.MTUs = byPort(v, mtu) },
+		"speed":            func(v value) { s.Speeds = byPort(v, speed) },
 		"prefixes": func(v value) {
 			for _, entry := range v.list() {
 				s.Prefixes = append(s.Prefixes, r.prefix(entry))
@@ -89,10 +91,16 @@ func (r *reader) oneSwitch(v value) Switch {
 	return s
 }
 
-func mtus(v value) map[string]uint16 {
+func mtu(v value) uint16 {
 	const least = 68 // RFC 791
-	all := map[string]uint16{}
-	v.mapping(keys{anyPort: func(v value) { all[v.name] = uint16(v.integer(least, math.MaxUint16)) }})
+	return uint16(v.integer(least, math.MaxUint16))
+}
+
+func speed(v value) models.BitRate { return 8 * models.BitRate(parsed(v, parseBitRate)) }
+
+func byPort[T uint16 | models.BitRate](v value, read func(value) T) map[string]T {
+	all := map[string]T{}
+	v.mapping(keys{anyPort: func(v value) { all[v.name] = read(v) }})
 	if len(all) > maxCPUPort {
 		v.fail("a switch has at most %d ports", maxCPUPort)
 	}
@@ -138,7 +146,7 @@ type Credentials struct {
 }
 
 // A Stamp stands for all that the connections to a switch depend on: its settings, but for
-// Prefixes, ACL and MTUs, and the contents of its credentials. While that is equal, a reload need not reconnect.
+// Prefixes, ACL, MTUs and Speeds, and the contents of its credentials. While that is equal, a reload need not reconnect.
 type Stamp struct{ sum [sha256.Size]byte }
 
 // Credentials reads the files and the variable that the switch names.

@@ -42,7 +42,7 @@ func TestStampChangesOnlyWithWhatAConnectionDependsOn(t *testing.T) {
 		before, after, password string
 		same                    bool
 	}{
-		{"# moved down\n", file + "    prefixes: [10.0.0.0/8]", "s3cret\r\n", true},
+		{"# moved down\n", file + "    prefixes: [10.0.0.0/8]\n    speed: {eth1: 1Gbps}", "s3cret\r\n", true},
 		{"", "    password_env: WEFT_TEST_PASSWORD", "", true},
 		{"", file, "renewed", false},
 		{"", file + "    device_id: 2", "s3cret", false},

@@ -61,6 +61,11 @@ func differences(old, next setup) []string {
 		changed("probes.mirror_suspects", !old.PathsOnly, !next.PathsOnly),
 		changed("trace.rate", old.Trace.Rate, next.Trace.Rate),
 		changed("trace.period", old.Trace.Period, next.Trace.Period),
+		changed("balance.sample_rate", old.Balance.SampleRate, next.Balance.SampleRate),
+		changed("balance.large", old.Balance.Large, next.Balance.Large),
+		changed("balance.linger", old.Balance.Linger, next.Balance.Linger),
+		changed("balance.pins", old.Balance.Pins, next.Balance.Pins),
+		changed("balance.weights", old.Balance.Weights, next.Balance.Weights),
 	)
 	if a, b := old.Access, next.Access; a.Cert.Path+a.Tokens.Path+b.Cert.Path+b.Tokens.Path != "" {
 		changes = append(changes, "access: certificates, tokens and revocations read again")
@@ -104,6 +109,9 @@ func switchDifferences(old, next setup) (changes []string) {
 		}
 		if !maps.Equal(was.MTUs, sw.MTUs) {
 			changes = append(changes, fmt.Sprintf("switch %s has other MTUs", sw.Name))
+		}
+		if !maps.Equal(was.Speeds, sw.Speeds) {
+			changes = append(changes, fmt.Sprintf("switch %s has other speeds", sw.Name))
 		}
 		if !slices.Equal(was.ACL, sw.ACL) {
 			ruled = append(ruled, sw.Name)
