@@ -42,6 +42,18 @@ func (f *Fabric) BreakSwitch(fault Fault, sw *Node) {
 // Plug pulls a cable, or puts it back.
 func (f *Fabric) Plug(cable *Link, plugged bool) {
 	f.revisit([]*Link{cable, cable.Reverse}, func() { cable.down, cable.Reverse.down = !plugged, !plugged })
+	f.announce(cable)
+}
+
+// SetSpeed changes the speed of a cable, in both directions.
+func (f *Fabric) SetSpeed(cable *Link, speed models.BitRate) {
+	cable.speed, cable.Reverse.speed = speed, speed
+	f.announce(cable)
+}
+
+// announce follows a change to a cable that its switches notice.
+func (f *Fabric) announce(cable *Link) {
+	f.stale = true
 	for _, end := range []*Node{cable.From, cable.To} {
 		if !end.IsHost() {
 			f.describe(end)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -12,15 +13,12 @@ type switchState struct {
 	leaf int
 	salt uint64
 	// next holds its next hops by leaf.
-	next []hops
-	pins map[models.Flow]*Link
+	next           []hops
+	pins, flowPins map[models.Flow]*Link
 	// copies is what is left of its meter, as of metered.
 	copies  float64
 	metered float64
 }
-
-// hops are the equal-cost links, and those of them that have any weight.
-type hops struct{ equal, used []*Link }
 
 func (f *Fabric) write(writes []models.Forwarding) {
 	leaves := map[netip.Prefix]int{}
@@ -33,34 +31,39 @@ func (f *Fabric) write(writes []models.Forwarding) {
 		sw := f.nodes[forwarding.Switch]
 		next := make([]hops, len(f.Leaves))
 		for _, group := range forwarding.Groups {
-			equal := sw.links(group.Ports, nil)
+			equal := make([]*Link, len(group.Ports))
+			for i, port := range group.Ports {
+				equal[i] = sw.Out[port-1]
+			}
 			for _, route := range group.Routes {
-				h := hops{equal: equal, used: equal}
-				if weights := weightsOf(group, route.To); weights != nil {
-					h.used = sw.links(group.Ports, weights)
-				}
-				next[leaves[route.Prefix]] = h
+				next[leaves[route.Prefix]] = weigh(equal, weightsOf(group, route.To))
 			}
 		}
-		pins := map[models.Flow]*Link{}
-		for _, pin := range forwarding.ProbePins {
-			pins[pin.Flow] = sw.Out[pin.Port-1]
+		pins, flowPins := sw.pinned(forwarding.ProbePins), sw.pinned(forwarding.FlowPins)
+		if !maps.Equal(flowPins, sw.flowPins) {
+			f.accounts.PinWrites++
+			f.stale = true
 		}
+		if sw.next != nil && !slices.EqualFunc(next, sw.next, func(a, b hops) bool { return slices.Equal(a.weights, b.weights) }) {
+			f.accounts.WeightWrites++
+			f.stale = true
+		}
+		sw.flowPins, sw.sampleRate = flowPins, forwarding.SampleRate
 		moved := !slices.EqualFunc(next, sw.next, func(a, b hops) bool { return slices.Equal(a.used, b.used) })
 		sw.next, sw.pins, steered, changed = next, pins, steered || moved, append(changed, sw.In()...)
 		f.events = append(f.events, models.Written{Switch: sw.Name, Revision: forwarding.Revision, Updates: 1})
 	}
 	f.revisit(changed, func() {})
 	if steered {
+		f.stale = true
 		f.spreadJob()
 	}
 }
 
-func (n *Node) links(ports []models.PortNumber, weights []uint16) (links []*Link) {
-	for i, port := range ports {
-		if weights == nil || weights[i] > 0 {
-			links = append(links, n.Out[port-1])
-		}
+func (n *Node) pinned(pins []models.Pin) map[models.Flow]*Link {
+	links := make(map[models.Flow]*Link, len(pins))
+	for _, pin := range pins {
+		links[pin.Flow] = n.Out[pin.Port-1]
 	}
 	return links
 }
@@ -101,7 +104,8 @@ type hop struct {
 // route puts a lane on the path that the switches now give it.
 func (f *Fabric) route(l *lane) {
 	var room [6]hop
-	if path := l.follow(room[:0]); !slices.Equal(path, l.path) {
+	room[0] = hop{Link: l.src}
+	if path := (packet{flow: l.Flow, hash: l.hash, probe: true}).follow(room[:1], l.src.To, l.dst); !slices.Equal(path, l.path) {
 		l.leave()
 		l.path = slices.Clone(path)
 		for _, h := range l.path {
@@ -116,24 +120,30 @@ func (l *lane) leave() {
 	}
 }
 
-// follow goes through the switches' tables, as far as they lead.
-func (l *lane) follow(path []hop) []hop {
-	path = append(path, hop{Link: l.src})
-	for sw := l.src.To; sw != l.dst.To; sw = path[len(path)-1].To {
-		if sw.next == nil || sw.next[l.dst.To.leaf].equal == nil {
+// A packet is what switches choose a next hop by.
+type packet struct {
+	flow  models.Flow
+	hash  uint64
+	probe bool
+}
+
+func dataPacket(flow models.Flow) packet {
+	return packet{flow: flow, hash: mix(hash(flow) ^ uint64(flow.Dst.Port())<<8 ^ uint64(flow.Protocol))}
+}
+
+// follow goes through the tables from a switch towards the NIC that dst leaves, as far as they lead.
+func (p packet) follow(path []hop, sw *Node, dst *Link) []hop {
+	for ; sw != dst.To; sw = path[len(path)-1].To {
+		if sw.next == nil || sw.next[dst.To.leaf].equal == nil {
 			return path
 		}
-		next, h := sw.next[l.dst.To.leaf], mix(l.hash^sw.salt)
-		chosen := hop{Link: next.equal[h%uint64(len(next.equal))], rule: models.RuleSelector}
-		if len(next.used) < len(next.equal) && !slices.Contains(next.used, chosen.Link) {
-			chosen = hop{Link: next.used[mix(h)%uint64(len(next.used))], rule: models.RuleDivert}
-		}
-		if pinned := sw.pins[l.Flow]; pinned != nil {
-			chosen = hop{Link: pinned, rule: models.RuleProbePin}
+		chosen := sw.next[dst.To.leaf].choose(mix(p.hash^sw.salt), sw.flowPins[p.flow])
+		if p.probe && sw.pins[p.flow] != nil {
+			chosen = hop{Link: sw.pins[p.flow], rule: models.RuleProbePin}
 		}
 		path = append(path, chosen)
 	}
-	return append(path, hop{Link: l.dst.Reverse, rule: models.RuleHost})
+	return append(path, hop{Link: dst.Reverse, rule: models.RuleHost})
 }
 
 // spreadJob works out each link's share of the job's traffic.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -8,11 +9,16 @@ import (
 )
 
 // A Shape is a rail-optimised Clos fabric. Each pod has a leaf for each rail, and
-// each of its hosts a NIC on every one of those. It is never oversubscribed.
+// each of its hosts a NIC on every one of those.
 type Shape struct {
 	Pods, Rails, HostsPerPod int
 	// With no Cores, all pods share the Spines. Otherwise each has that many.
 	Spines, Cores int
+	// Uplinks are the cables of each leaf to its spines, and SpineUplinks those of each
+	// spine to the cores. Zero is as many as lead down, so that nothing is oversubscribed.
+	Uplinks, SpineUplinks int
+	// SingleNIC gives each NIC a host of its own.
+	SingleNIC bool
 }
 
 // The fabrics of 1,024 NICs that 64-port switches make.
@@ -29,13 +35,15 @@ type Node struct {
 	Name string
 	// Out holds its links by port number, less one.
 	Out []*Link
-	// Prefix is set for a leaf.
+	// Prefix is set for a leaf, and NICs are the links from its hosts.
 	Prefix netip.Prefix
+	NICs   []*Link
 
 	index int
 	fault Fault
 	switchState
 	hostState
+	sampler
 }
 
 // IsHost tells a host from a switch.
@@ -55,12 +63,15 @@ type Link struct {
 	Name     models.Link
 	From, To *Node
 	Reverse  *Link
+	// Address is set if it leaves a NIC.
+	Address netip.Addr
 
 	number models.PortNumber
 	fault  Fault
 	down   bool
 	lanes  []*lane
 	meter
+	carriage
 }
 
 // IsTrunk reports whether a link joins two switches.
@@ -79,7 +90,7 @@ func (f *Fabric) cable(a, b *Node) *Link {
 	there, back := &Link{From: a, To: b}, &Link{From: b, To: a}
 	for _, l := range []*Link{there, back} {
 		l.From.Out = append(l.From.Out, l)
-		l.number = models.PortNumber(len(l.From.Out))
+		l.number, l.speed = models.PortNumber(len(l.From.Out)), f.config.Speed
 		l.Name.From = models.Port{Node: l.From.Name, Name: fmt.Sprint("eth", l.number)}
 	}
 	there.Name.To, there.Reverse, back.Name.To, back.Reverse = back.Name.From, back, there.Name.From, there
@@ -99,26 +110,31 @@ func (f *Fabric) join(lower, upper []*Node, cables int) {
 func (f *Fabric) lay(shape Shape) {
 	var spines, cores []*Node
 	f.addNodes(&cores, "core", shape.Cores)
+	uplinks := cmp.Or(shape.Uplinks, shape.HostsPerPod)
 	for pod := range shape.Pods {
 		leaves := f.addNodes(&f.Leaves, "leaf", shape.Rails)
 		if pod == 0 || shape.Cores > 0 {
 			f.addNodes(&spines, "spine", shape.Spines)
 		}
 		ours := spines[len(spines)-shape.Spines:]
-		if f.join(leaves, ours, shape.HostsPerPod); shape.Cores > 0 {
-			f.join(ours, cores, shape.Rails*shape.HostsPerPod/shape.Spines)
+		if f.join(leaves, ours, uplinks); shape.Cores > 0 {
+			f.join(ours, cores, cmp.Or(shape.SpineUplinks, shape.Rails*uplinks/shape.Spines))
 		}
 		for rail, leaf := range leaves {
 			leaf.Prefix = netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(pod), byte(rail), 0}), 24)
 		}
-		for slot, host := range f.addNodes(&f.Hosts, "host", shape.HostsPerPod) {
+		for slot := range shape.HostsPerPod {
+			var host *Node
 			for rail, leaf := range leaves {
+				if rail == 0 || shape.SingleNIC {
+					host = f.addNodes(&f.Hosts, "host", 1)[0]
+				}
 				link, address := f.cable(host, leaf), netip.AddrFrom4([4]byte{10, byte(pod), byte(rail), byte(slot + 2)})
 				host.nics = append(host.nics, models.NIC{
 					Name: link.Name.From.Name, MAC: models.MAC{2, 0, 0, byte(pod), byte(rail), byte(slot)}, MTU: nicMTU,
 					Addresses: []netip.Prefix{netip.PrefixFrom(address, 24)},
 				})
-				f.byAddress[address] = link
+				f.byAddress[address], link.Address, leaf.NICs = link, address, append(leaf.NICs, link)
 			}
 		}
 	}

@@ -35,6 +35,7 @@ func (f *Fabric) pass(effects controller.Effects) {
 	f.tap(&effects)
 	last := &f.orders[len(f.orders)-1]
 	last.Writes, last.Probes = append(last.Writes, effects.Writes...), append(last.Probes, effects.Probes...)
+	last.Injections = append(last.Injections, effects.Injections...)
 }
 
 func (f *Fabric) tap(effects *controller.Effects) {

@@ -3,6 +3,9 @@
 // its writes and probe plans take effect. Frames, gRPC and the agents' own code are
 // left out, which is what makes a fabric-day take minutes.
 //
+// It is a flow-level simulator too. Large flows take the paths that the switches' tables
+// give them, at max-min fair rates, and fluid demand is split by their weights.
+//
 // The fabric's clock runs one probe time-out behind the controller's, so that a
 // probe's fate is known when it is sent. Copies, counters and the answers to writes
 // thus reach the controller that much later than they would in life.
@@ -33,6 +36,8 @@ type Config struct {
 	Background, LostCopies models.Share
 	// Load is the job's traffic from each NIC, to all leaves alike. Only counters show it.
 	Load models.Rate
+	// Speed is that of every link. With zero they run at 400 Gb/s, and the switches do not say so.
+	Speed models.BitRate
 }
 
 // A Fabric is the model and its controller.
@@ -60,6 +65,7 @@ type Fabric struct {
 	lanes  map[models.LaneID]*lane
 	active []*lane
 	usage  Usage
+	traffic
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -71,6 +77,7 @@ func New(config Config) *Fabric {
 		nodes: map[string]*Node{}, byAddress: map[netip.Addr]*Link{}, lanes: map[models.LaneID]*lane{},
 		orders: make([]controller.Effects, 1+config.Controller.Probes.Timeout/Tick),
 	}
+	f.draws = rand.New(rand.NewPCG(config.Seed, 1))
 	f.lay(config.Shape)
 	for _, sw := range f.Switches {
 		sw.salt = f.rand.Uint64()
@@ -93,8 +100,10 @@ func (f *Fabric) Now() time.Duration { return f.now }
 // Step moves on by a Tick, and returns the controller's news.
 func (f *Fabric) Step() []models.News {
 	f.obey(f.orders[0])
+	f.share()
 	f.now, f.ticks = f.now+Tick, f.ticks+1
 	f.probe()
+	f.survey()
 	for i := f.ticks % ticksPerSecond; i < len(f.Switches); i += ticksPerSecond {
 		f.sample(f.Switches[i])
 	}
@@ -112,5 +121,10 @@ func (f *Fabric) obey(effects controller.Effects) {
 	}
 	for _, plan := range effects.Probes {
 		f.plan(plan)
+	}
+	for _, injection := range effects.Injections {
+		if injection.Survey {
+			f.inject(injection)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/weft-sdn/weft/models"
@@ -16,7 +17,7 @@ type meter struct {
 	load      float64
 	countedTo time.Duration
 
-	packets, errors, drops, marks, pauses float64
+	octets, packets, errors, drops, marks, pauses float64
 }
 
 // count brings a link's counters up to the present.
@@ -25,12 +26,14 @@ func (f *Fabric) count(link *Link) {
 	if link.countedTo = f.now; link.down {
 		return
 	}
-	packets, fault := (link.load+float64(f.config.Controller.Rate))*seconds, &link.fault
+	link.octets += float64(link.carried) / 8 * seconds
+	load := link.load + packetRate(link.carried)
+	packets, fault := (load+float64(f.config.Controller.Rate))*seconds, &link.fault
 	if link.packets += packets * (1 - float64(fault.Congest)); fault.Corrupt > 0 {
-		link.errors += f.poisson(link.load * seconds * float64(fault.Corrupt))
+		link.errors += poisson(f.rand, load*seconds*float64(fault.Corrupt))
 	}
 	if fault.Congest > 0 {
-		link.drops += f.poisson(link.load * seconds * float64(fault.Congest))
+		link.drops += poisson(f.rand, load*seconds*float64(fault.Congest))
 	}
 	if fault.Paused {
 		link.pauses += pauseRate * seconds
@@ -39,11 +42,11 @@ func (f *Fabric) count(link *Link) {
 	}
 }
 
-func (f *Fabric) poisson(mean float64) (count float64) {
+func poisson(random *rand.Rand, mean float64) (count float64) {
 	if mean > 100 {
-		return math.Round(mean + f.rand.NormFloat64()*math.Sqrt(mean))
+		return math.Round(mean + random.NormFloat64()*math.Sqrt(mean))
 	}
-	for sum := f.rand.ExpFloat64(); sum < mean; sum += f.rand.ExpFloat64() {
+	for sum := random.ExpFloat64(); sum < mean; sum += random.ExpFloat64() {
 		count++
 	}
 	return count
@@ -55,6 +58,7 @@ func (f *Fabric) sample(sw *Node) {
 		f.count(out)
 		f.count(in)
 		f.events = append(f.events, models.PortCounters{Port: out.Name.From, Totals: models.Counters{
+			InOctets: uint64(in.octets), OutOctets: uint64(out.octets),
 			InPackets: uint64(in.packets - in.errors), InFCSErrors: uint64(in.errors), OutPauses: uint64(in.pauses),
 			OutPackets: uint64(out.packets), QueueDrops: uint64(out.drops), ECNMarks: uint64(out.marks), InPauses: uint64(out.pauses),
 		}})
@@ -64,7 +68,7 @@ func (f *Fabric) sample(sw *Node) {
 func (f *Fabric) describe(sw *Node) {
 	inventory := models.Inventory{Switch: sw.Name, SystemName: sw.Name}
 	for _, link := range sw.Out {
-		port := models.PortState{Name: link.Name.From.Name, Number: link.number, Numbered: true, Down: link.down}
+		port := models.PortState{Name: link.Name.From.Name, Number: link.number, Numbered: true, Down: link.down, Speed: link.speed}
 		if !link.down {
 			port.Neighbours = []models.Neighbour{{SystemName: link.To.Name, PortID: link.Name.To.Name}}
 		}
