@@ -108,6 +108,18 @@ func rememberedWithPause() Contents {
 	return contents
 }
 
+// rememberedWithPlacement is what testdata/format5.db holds.
+func rememberedWithPlacement() Contents {
+	contents := rememberedWithPause()
+	m := &contents.Memory
+	m.Placement = &models.Placement{
+		Pins: []models.PinnedFlow{pinned(1, 1), pinned(2, 2)}, Error: 0.04, Plan: 8,
+		Splits: []models.Split{{Switch: "leaf1", Leaves: []string{"leaf2", "leaf3"}, Ports: []string{"eth1", "eth2"}, Weights: []uint16{3, 1}}},
+	}
+	m.Plans = append(m.Plans, models.Plan{ID: 8, Kind: models.PlanPins, State: models.PlanApplied, Moves: m.Placement.Pins[:1], Omitted: 1, Created: m.Plans[0].Decided})
+	return contents
+}
+
 func diff(want, got Contents) string {
 	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{}, netip.AddrPort{}))
 }
@@ -143,6 +155,7 @@ func saved(t *testing.T) string {
 func TestEveryFormatOpensWhole(t *testing.T) {
 	for name, want := range map[string]Contents{
 		"format1.db": {Memory: rememberedAtFirst()}, "format2.db": {Memory: remembered()}, "format3.db": rememberedWithGuard(), "format4.db": rememberedWithPause(),
+		"format5.db": rememberedWithPlacement(),
 	} {
 		path := filepath.Join(t.TempDir(), "weft.db")
 		data, err := os.ReadFile(filepath.Join("testdata", name))
@@ -245,8 +258,9 @@ func TestEverythingThatExpiresIsForgotten(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	var e encoder
-	contents := rememberedWithPause()
+	contents := rememberedWithPlacement()
 	e.memory(contents.Memory)
+	new(placed).change(&e, *contents.Memory.Placement)
 	put(&e, numbered(auditPrefix, 1), fromAudit(contents.Audit[0]))
 	put(&e, numbered(newsPrefix, 1), fromNews(contents.News[0]))
 	for _, item := range e.items {

@@ -19,6 +19,7 @@ type Journal struct {
 	latest map[string][sha256.Size]byte
 	// pending holds nil for a key to delete.
 	pending map[string][]byte
+	placed  placed
 	audit   []models.AuditEntry
 	news    []models.News
 }
@@ -50,6 +51,9 @@ func Open(ctx context.Context, backend Backend) (*Journal, Contents, error) {
 	for _, item := range items {
 		j.changes(item)
 	}
+	if p := contents.Memory.Placement; p != nil {
+		j.placed.change(&encoder{}, *p)
+	}
 	j.note(Item{Key: formatKey, Value: []byte(strconv.Itoa(formatVersion))})
 	if blank(items) {
 		err = j.Flush(ctx)
@@ -79,6 +83,9 @@ func (j *Journal) note(item Item) {
 func (j *Journal) Record(step Step) ([]models.News, error) {
 	var e encoder
 	e.memory(step.Save)
+	if p := step.Save.Placement; p != nil {
+		j.placed.change(&e, *p)
+	}
 	e.expired(step.Forget)
 	for _, entry := range step.Audit {
 		entry.Seq = nextSeq(j.audit, auditStamp)

@@ -16,6 +16,7 @@ type planRecord struct {
 	Links     []linkRecord     `json:"links,omitzero"`
 	Loss      float64          `json:"loss,omitzero"`
 	Changes   []changeRecord   `json:"changes,omitzero"`
+	Moves     []pinRecord      `json:"moves,omitzero"`
 	Omitted   int              `json:"omitted,omitzero"`
 	Switches  int              `json:"switches,omitzero"`
 	Narrowest bottleneckRecord `json:"narrowest,omitzero"`
@@ -44,7 +45,7 @@ func fromPlan(p models.Plan) planRecord {
 	return planRecord{
 		ID: p.ID, Kind: string(p.Kind), State: string(p.State), Incident: p.Incident, Hold: p.Hold, Reason: p.Reason,
 		Links: each(p.Links, fromLink), Loss: float64(p.Loss), Omitted: p.Omitted, Switches: p.Switches, Narrowest: bottleneckRecord(p.Narrowest),
-		Digest: p.Digest, Created: p.Created.UTC(), Decided: p.Decided.UTC(), By: p.By, Note: p.Note,
+		Digest: p.Digest, Created: p.Created.UTC(), Decided: p.Decided.UTC(), By: p.By, Note: p.Note, Moves: each(p.Moves, fromPin),
 		Changes: each(p.Changes, func(c models.Change) changeRecord {
 			return changeRecord{Link: fromLink(c.Link), Before: c.Before, After: c.After, Towards: c.Towards, More: c.More}
 		}),
@@ -55,7 +56,7 @@ func (r planRecord) model() models.Plan {
 	return models.Plan{
 		ID: r.ID, Kind: models.PlanKind(r.Kind), State: models.PlanState(r.State), Incident: r.Incident, Hold: r.Hold, Reason: r.Reason,
 		Links: each(r.Links, linkRecord.model), Loss: models.Share(r.Loss), Omitted: r.Omitted, Switches: r.Switches, Narrowest: models.Bottleneck(r.Narrowest),
-		Digest: r.Digest, Created: r.Created, Decided: r.Decided, By: r.By, Note: r.Note,
+		Digest: r.Digest, Created: r.Created, Decided: r.Decided, By: r.By, Note: r.Note, Moves: each(r.Moves, pinRecord.model),
 		Changes: each(r.Changes, func(c changeRecord) models.Change {
 			return models.Change{Link: c.Link.model(), Before: c.Before, After: c.After, Towards: c.Towards, More: c.More}
 		}),

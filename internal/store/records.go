@@ -14,17 +14,19 @@ import (
 // formatVersion is that of the types whose names end in Record. They are apart from
 // the models so that a change to those cannot change the format by accident. A release
 // that changes their meaning raises it, and reads every earlier one. Format 2 adds
-// incidents whose place is no link, format 3 the guard's state and the logs, and format 4
-// the stop of all probing and the incidents that hosts find in themselves.
-const formatVersion = 4
+// incidents whose place is no link, format 3 the guard's state and the logs, format 4
+// the stop of all probing and the incidents that hosts find in themselves, and format 5
+// the pins and weights that balance the load.
+const formatVersion = 5
 
 // TermKey holds, in decimal, the latest term in which a controller has led.
 const TermKey = "term"
 
 const (
-	formatKey   = "format"
-	horizonKey  = "horizon"
-	steeringKey = "steering"
+	formatKey    = "format"
+	horizonKey   = "horizon"
+	steeringKey  = "steering"
+	placementKey = "placement"
 
 	switchPrefix   = "switch/"
 	hostPrefix     = "host/"
@@ -34,6 +36,8 @@ const (
 	holdPrefix     = "hold/"
 	windowPrefix   = "window/"
 	receiptPrefix  = "receipt/"
+	pinsPrefix     = "pins/"
+	splitsPrefix   = "splits/"
 	auditPrefix    = "audit/"
 	newsPrefix     = "news/"
 )
@@ -41,7 +45,8 @@ const (
 // numbered keys sort as their numbers do.
 func numbered(prefix string, n uint64) string { return fmt.Sprintf("%s%020d", prefix, n) }
 
-// Contents are all that a store holds. The logs are oldest first.
+// Contents are all that a store holds. The logs are oldest first. Pins come in the order
+// of their flows, and splits in that of their switches.
 type Contents struct {
 	Memory models.Memory
 	Audit  []models.AuditEntry
@@ -78,6 +83,7 @@ func (e *encoder) forget(prefix string, ids ...uint64) {
 	}
 }
 
+// memory leaves the Placement to placed, which knows the one before.
 func (e *encoder) memory(m models.Memory) {
 	for _, s := range m.Switches {
 		put(e, switchPrefix+s.Name, fromSwitch(s))
@@ -142,6 +148,9 @@ func decode(items []Item) (Contents, error) {
 			return Contents{}, fmt.Errorf("%w (record %.80q: %w)", errDamaged, item.Key, err)
 		}
 	}
+	if p := contents.Memory.Placement; p != nil {
+		slices.SortFunc(p.Pins, byFlow)
+	}
 	return contents, nil
 }
 
@@ -180,6 +189,8 @@ func (c *Contents) add(item Item) (err error) {
 		var record steeringRecord
 		err = json.Unmarshal(item.Value, &record)
 		m.Steering = new(record.model())
+	case placementKey, pinsPrefix, splitsPrefix:
+		err = c.addPlacement(kind, item)
 	case TermKey:
 		c.Term, err = strconv.ParseUint(string(item.Value), 10, 64)
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -78,6 +79,29 @@ func TestCommitsOfAnySizeComeBack(t *testing.T) {
 	})
 }
 
+func TestALargePlacementSurvivesABackup(t *testing.T) {
+	want := &models.Placement{Plan: 3, Splits: []models.Split{{Switch: "leaf1", Leaves: []string{"leaf2"}, Ports: []string{"eth1"}, Weights: []uint16{2}}}}
+	for n := range 10_000 {
+		end := netip.AddrPortFrom(netip.MustParseAddr("fd00::1"), uint16(n))
+		want.Pins = append(want.Pins, models.PinnedFlow{Flow: models.Flow{Src: end, Dst: end}, Path: []models.Link{{From: models.Port{Node: "leaf1", Name: fmt.Sprint(n)}}}})
+	}
+	onEveryBackend(t, func(t *testing.T, backend store.Backend) {
+		journal, _, err := store.Open(t.Context(), backend)
+		must(t, err)
+		_, err = journal.Record(store.Step{Save: models.Memory{Placement: want}})
+		var text bytes.Buffer
+		must(t, errors.Join(err, journal.Flush(t.Context()), store.WriteBackup(t.Context(), backend, &text)))
+		backup, err := store.ReadBackup(&text)
+		must(t, err)
+		restored := &store.Volatile{}
+		_, err = store.Restore{Backup: backup}.To(t.Context(), restored)
+		must(t, err)
+		if _, got, err := store.Open(t.Context(), restored); err != nil || !reflect.DeepEqual(got.Memory.Placement, want) {
+			t.Errorf("it did not come back: %v", err)
+		}
+	})
+}
+
 func TestAListIsOfOneMoment(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, backend store.Backend) {
 		const keys = pageKeys + maxPartItems
@@ -98,7 +122,7 @@ func TestAListIsOfOneMoment(t *testing.T) {
 
 func TestNewerOrDamagedStoreIsLeftAlone(t *testing.T) {
 	onEveryBackend(t, func(t *testing.T, backend store.Backend) {
-		for format, want := range map[string]string{"5": "it has format 5", "3": `record "hold/1"`} {
+		for format, want := range map[string]string{"6": "it has format 6", "3": `record "hold/1"`} {
 			items := []store.Item{{Key: "format", Value: []byte(format)}, {Key: "hold/1", Value: []byte("{")}}
 			must(t, backend.Commit(t.Context(), items))
 			if _, _, err := store.Open(t.Context(), backend); err == nil || !strings.Contains(err.Error(), want) || !same(list(t, backend), items) {
