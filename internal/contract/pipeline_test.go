@@ -51,7 +51,7 @@ func (r *rig) program() {
 	r.Helper()
 	r.takeOver()
 	r.insert(
-		"settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=12345 probe_port=9602 mirror_mask=1 period_mask=4",
+		"settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=12345 probe_port=9602 mirror_mask=1 period_mask=4 survey_window=0",
 		"selector group=1 -> members 1*1 2*1 3*1 4*1",
 		"route_v4 dst=10.2.0.0/16 -> to_leaf destination=0x00010002 group=1",
 		"route_v4 dst=10.3.0.0/16 -> to_leaf destination=0x00020003 group=1",
@@ -397,7 +397,7 @@ func copies(r *rig) {
 		}
 		want := map[string]int{
 			"stage": c.stage, "drop_reason": c.drop, "ingress_port": hostPort, "egress_port": seen.port, "rule": c.rule,
-			"acl_rule": 0, "task": 0, "clashed": 0, "packet": 0,
+			"acl_rule": 0, "task": 0, "clashed": 0, "packet": 0, "among": 0,
 			"queue_depth": 0, "timestamp": max(1, got["timestamp"]), "length": len(sent),
 		}
 		if diff := cmp.Diff(want, got) + cmp.Diff(seen.frame[:min(len(sent), 192)], copied.GetPayload()); diff != "" {

@@ -123,7 +123,7 @@ func policers(r *rig) {
 
 func probesAreExempt(r *rig) {
 	r.programTracing(sampleAll, "acl @1 -> deny rule=1", "mirror dscp=1&1 @1 -> watch", "mtu port=1 -> limit mtu=1000")
-	r.mustWrite(p4.Update_MODIFY, r.entry("settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=1 probe_port=9000 mirror_mask=1 period_mask=4"))
+	r.mustWrite(p4.Update_MODIFY, r.entry("settings is_ethernet=1 -> configure gateway_mac=0x0200000000bb salt=1 probe_port=9000 mirror_mask=1 period_mask=4 survey_window=0"))
 	datagram := func(message string) frame.Packet {
 		p := packetTo("fd00:2::1", 1)
 		p.Payload = frame.Datagram{To: 1}.Wrap([]byte(message))

@@ -68,7 +68,7 @@ func pushWipes(r *rig) {
 
 func refusals(r *rig) {
 	r.takeOver()
-	r.insert("route_v4 dst=10.0.0.0/8 -> no_route", "settings is_ethernet=1 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4")
+	r.insert("route_v4 dst=10.0.0.0/8 -> no_route", "settings is_ethernet=1 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4 survey_window=0")
 	const insert, modify, remove = p4.Update_INSERT, p4.Update_MODIFY, p4.Update_DELETE
 	for _, c := range []struct {
 		what   string
@@ -95,7 +95,7 @@ func refusals(r *rig) {
 		{"an empty group", insert, r.entry("selector group=1 -> members"), codes.Unimplemented},
 		{"weights past the group size", insert, r.entry("selector group=1 -> members 1*200 2*57"), codes.ResourceExhausted},
 		{"weights up to the group size", insert, r.entry("selector group=1 -> members 1*200 2*56"), codes.OK},
-		{"a full table", insert, r.entry("settings is_ethernet=0 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4"), codes.Unknown},
+		{"a full table", insert, r.entry("settings is_ethernet=0 -> configure gateway_mac=1 salt=1 probe_port=1 mirror_mask=1 period_mask=4 survey_window=0"), codes.Unknown},
 		{"inserting a meter", insert, r.meterOf("copies", 0, 10, 10), codes.InvalidArgument},
 		{"a session that truncates", insert, session(128), codes.Unknown},
 	} {

@@ -36,6 +36,7 @@ const (
 	task
 	clashed
 	packet
+	among
 	queueDepth
 	timestamp
 	length
@@ -43,8 +44,14 @@ const (
 )
 
 var fieldNames = [fieldCount]string{
-	"stage", "drop_reason", "ingress_port", "egress_port", "rule", "acl_rule", "task", "clashed", "packet", "queue_depth", "timestamp", "length",
+	"stage", "drop_reason", "ingress_port", "egress_port", "rule", "acl_rule", "task", "clashed", "packet", "among", "queue_depth", "timestamp", "length",
 }
+
+// As in survey.p4: a sample is one of surveyQuota among some number of packets.
+const (
+	surveyQuota    = 16
+	surveyInjected = 0xffffffff
+)
 
 // ErrOther is returned for a message that is no PacketIn.
 var ErrOther = errors.New("the message holds no packet")
@@ -157,6 +164,9 @@ func (d *Decoder) assemble(values *[fieldCount]uint64, payload []byte) (models.C
 		Task: uint16(values[task]), Clashed: models.TraceSlots(values[clashed]), Packet: uint32(values[packet]),
 		QueueDepth: uint32(values[queueDepth]), Time: time.Duration(values[timestamp]) * time.Microsecond, Length: uint32(values[length]),
 		Flow: decoded.Flow, HopLimit: decoded.HopLimit, DSCP: decoded.DSCP, Payload: decoded.Message(), Frame: payload, Headers: decoded.Headers(),
+	}
+	if copied.Surveyed = values[among] == surveyInjected; !copied.Surveyed {
+		copied.Stands = float64(values[among]) / surveyQuota
 	}
 	forwarded := copied.Stage == models.StageEgress && copied.Drop == models.NotDropped
 	dropped := copied.Stage == models.StageIngress && copied.Drop != models.NotDropped

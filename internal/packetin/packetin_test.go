@@ -23,7 +23,7 @@ func soundCopy(tb testing.TB) (*Decoder, *p4.PacketIn) {
 	end := netip.MustParseAddrPort("10.0.0.1:9")
 	packet := &p4.PacketIn{}
 	packet.Payload, _ = frame.Packet{Flow: models.Flow{Src: end, Dst: end}, HopLimit: 61, Payload: []byte("secret")}.EncodeUDP()
-	for i, value := range [][]byte{{2}, {0}, {0, 5}, {1, 0}, {2}, {7}, {5}, {2}, {1, 0, 0, 9}, {3}, {1}, {60}} {
+	for i, value := range [][]byte{{2}, {0}, {0, 5}, {1, 0}, {2}, {7}, {5}, {2}, {1, 0, 0, 9}, {40}, {3}, {1}, {60}} {
 		packet.Metadata = append(packet.Metadata, &p4.PacketMetadata{MetadataId: uint32(i + 1), Value: value})
 	}
 	return NewDecoder("leaf1", own.GetP4Info()), packet
@@ -38,7 +38,7 @@ func TestMalformedCopiesAreRefused(t *testing.T) {
 	decoder, sound := soundCopy(t)
 	got, err := decoder.Decode(serialise(sound))
 	if err != nil || got.In != 5 || got.Out != 256 || got.QueueDepth != 3 || got.HopLimit != 61 || got.Flow.Dst.Port() != 9 ||
-		got.ACLRule != 7 || got.Task != 5 || got.Clashed != 2 || got.Packet != 1<<24+9 || got.Headers != 14+20+8 {
+		got.ACLRule != 7 || got.Task != 5 || got.Clashed != 2 || got.Packet != 1<<24+9 || got.Headers != 14+20+8 || got.Stands != 2.5 || got.Surveyed {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for name, spoil := range map[string]func(*p4.PacketIn){

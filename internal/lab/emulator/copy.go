@@ -65,7 +65,7 @@ func (s spoiler) pass(send func()) {
 func (d *device) punt(running *program, m *metadata, stage uint64, depth uint32, frame []byte) {
 	fields := map[string]uint64{
 		"stage": stage, "drop_reason": m.drop, "ingress_port": m.in, "egress_port": m.port, "rule": m.rule, "acl_rule": m.aclRule,
-		"task": uint64(m.copied), "clashed": uint64(m.clashed), "packet": uint64(m.packet), "queue_depth": uint64(depth),
+		"task": uint64(m.copied), "clashed": uint64(m.clashed), "packet": uint64(m.packet), "among": uint64(m.among), "queue_depth": uint64(depth),
 		"timestamp": uint64(m.now.Sub(d.booted).Microseconds()), "length": uint64(len(frame)),
 	}
 	packet := &p4.PacketIn{Payload: frame[:min(len(frame), copyFrameBytes)]}

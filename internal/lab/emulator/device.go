@@ -39,10 +39,10 @@ type device struct {
 	// sendingSince is when the PacketIn now being sent was handed to gRPC, or 0.
 	sendingSince atomic.Int64
 
-	mu      sync.Mutex
-	rand    *rand.Rand
-	program *program
-	spoiler spoiler
+	mu          sync.Mutex
+	rand, draws *rand.Rand
+	program     *program
+	spoiler     spoiler
 	// sessions and their hidden replicas are no part of the program: see push.
 	sessions map[uint32]*p4.CloneSessionEntry
 	hidden   map[uint32][]*p4.Replica
@@ -52,6 +52,7 @@ type device struct {
 func newDevice(sw blueprint.Switch, ports map[models.Port]*port, observer blueprint.Observer, seed uint64) *device {
 	d := &device{name: sw.Name, id: sw.DeviceID, booted: time.Now(), toCPU: make(chan *p4.PacketIn, cpuQueue), rand: rand.New(rand.NewPCG(seed, sw.DeviceID<<32))}
 	d.spoiler.rand = rand.New(rand.NewPCG(seed, sw.DeviceID<<32|1))
+	d.draws = rand.New(rand.NewPCG(seed, sw.DeviceID<<32|2))
 	d.reboot()
 	for i, name := range sw.Ports {
 		p := ports[models.Port{Node: sw.Name, Name: name}]
@@ -121,7 +122,7 @@ func (d *device) forward(frame []byte, in uint64) {
 	if m.watched {
 		d.punt(running, m, stageEgress, at.depth, forwarded)
 	}
-	if withheld := m.counted != 0 && m.injected && m.rule == ruleHost; out != nil && !withheld {
+	if withheld := m.injected && m.rule == ruleHost; out != nil && !withheld {
 		out.dequeue(forwarded, at)
 	}
 }

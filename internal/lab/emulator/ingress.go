@@ -19,6 +19,8 @@ const (
 	ruleFlowPin  = 3
 	ruleDivert   = 4
 	ruleProbePin = 5
+
+	wholeShare = 256
 )
 
 // metadata is what ingress knows and decides about a frame.
@@ -35,6 +37,7 @@ type metadata struct {
 	tag
 	clashed      uint8
 	odd, watched bool
+	among        uint32
 
 	port, rule, drop, aclRule uint64
 }
@@ -64,8 +67,9 @@ func (p *program) ingress(frame []byte, m *metadata) []byte {
 	p.colour(m, frame[6:12])
 	nextMAC := p.route(m, uint32(settings.number("salt")))
 	p.police(m)
+	p.survey(m, time.Duration(settings.number("survey_window"))*time.Microsecond)
 	p.watch(m)
-	if m.counted != 0 {
+	if m.tagged() {
 		p.tally(m)
 	}
 	if m.drop != 0 {
@@ -76,7 +80,7 @@ func (p *program) ingress(frame []byte, m *metadata) []byte {
 	copy(out, gatewayMAC)
 	copy(out, nextMAC)
 	copy(out[6:], gatewayMAC)
-	if m.counted != 0 && m.rule != ruleHost {
+	if m.tagged() && m.rule != ruleHost {
 		copy(out[6:], m.mac())
 	}
 	if ip := out[ethernetBytes:]; m.etherType == etherIPv4 {
@@ -114,8 +118,10 @@ func (p *program) route(m *metadata, salt uint32) (nextMAC []byte) {
 		return nil
 	}
 	choose(p.lookup("weft_flow_pin", m.flow), ruleFlowPin)
-	if divert := p.lookup("weft_divert", group, be16(m.port), route.params["destination"]); divert != nil && uint64(shareHash) < divert.number("share") {
-		choose(p.selector("weft_detour", detourHash, divert.params["detour"]), ruleDivert)
+	if divert := p.lookup("weft_divert", group, be16(m.port), route.params["destination"]); divert != nil {
+		if share := divert.number("share"); uint64(shareHash) < share && (m.rule != ruleFlowPin || share == wholeShare) {
+			choose(p.selector("weft_detour", detourHash, divert.params["detour"]), ruleDivert)
+		}
 	}
 	if !m.unpinnable {
 		choose(p.lookup("weft_probe_pin", m.flow), ruleProbePin)

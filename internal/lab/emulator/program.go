@@ -28,6 +28,9 @@ type program struct {
 	counts   map[cell]int64
 	packetIn []*p4config.ControllerPacketMetadata_Metadata
 	registers
+	window window
+	// draws are apart from rand, so that traffic has no bearing on the order of a group.
+	draws *rand.Rand
 }
 
 type table struct {
@@ -70,14 +73,14 @@ func number(bigEndian []byte) (n uint64) {
 	return n
 }
 
-func load(config *p4.ForwardingPipelineConfig, random *rand.Rand) (*program, error) {
+func load(config *p4.ForwardingPipelineConfig, random, draws *rand.Rand) (*program, error) {
 	own, err := pipeline.Config()
 	if err != nil {
 		return nil, err
 	}
 	info := config.GetP4Info()
 	p := &program{
-		config: config, isWeft: bytes.Equal(config.GetP4DeviceConfig(), own.GetP4DeviceConfig()), rand: random,
+		config: config, isWeft: bytes.Equal(config.GetP4DeviceConfig(), own.GetP4DeviceConfig()), rand: random, draws: draws,
 		tables: map[uint32]*table{}, byName: map[string]*table{}, actions: map[uint32]*p4config.Action{},
 		meters: map[cell]*meter{}, counts: map[cell]int64{},
 	}

@@ -63,7 +63,7 @@ func (d *device) commit(request *p4.SetForwardingPipelineConfigRequest) error {
 // push wipes the tables. Like BMv2 it forgets the clone sessions but keeps
 // their replicas, which come back to life beside those of a later session.
 func (d *device) push(config *p4.ForwardingPipelineConfig) error {
-	loaded, err := load(config, d.rand)
+	loaded, err := load(config, d.rand, d.draws)
 	if err != nil {
 		return status.Error(codes.Internal, err.Error())
 	}

@@ -32,6 +32,8 @@ func readTag(mac []byte) tag {
 	return tag{injected: mac[0] == tagInjected, counted: mac[1] >> 4, copied: mac[1] & 0xf, packet: uint32(number(mac[2:6]))}
 }
 
+func (t tag) tagged() bool { return t.counted != 0 || t.injected }
+
 func (t tag) mac() []byte {
 	kind := byte(tagLive)
 	if t.injected {
@@ -103,9 +105,10 @@ func (p *program) watch(m *metadata) {
 				m.watched = true
 			}
 		}
-	case p.lookup("weft_mirror", []byte{m.dscp}, m.flow) != nil:
+	case !m.injected && p.lookup("weft_mirror", []byte{m.dscp}, m.flow) != nil:
 		m.watched = p.meter("weft_copies", 0).green(m.now, 1)
 	}
+	m.watched = m.watched || m.among != 0
 }
 
 // tally is WeftTally, up to the change of the headers.

@@ -57,7 +57,8 @@ func split(ports []models.PortNumber, weights []uint16) (shares []uint16, detour
 	over := func(i int) int { return int(weights[i])*len(ports) - total }
 	for i := range weights {
 		if over(i) < 0 {
-			shares[i] = uint16((-over(i)*wholeShare + total/2) / total)
+			// Rounding must not make a drain of a small weight: flow pins would yield to it.
+			shares[i] = min(uint16((-over(i)*wholeShare+total/2)/total), wholeShare-min(weights[i], 1))
 		} else {
 			excess, divisor = excess+over(i), gcd(divisor, over(i))
 		}

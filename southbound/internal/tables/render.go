@@ -46,10 +46,11 @@ type member struct {
 // any run. An error names what had to be left out; the rest is still usable.
 func (s *Schema) Render(f models.Forwarding, m Mirroring) (Entries, error) {
 	r := &renderer{schema: s, entries: Entries{}, groups: map[groupID]string{}}
-	r.add(rule{table: tableSettings, key: []field{number("is_ethernet", uint8(1))},
+	r.add(rule{table: tableSettings, key: []field{number("is_ethernet", uint8(1))}, needs: r.sampleMeter(f.SampleRate),
 		action: "weft_configure", params: []field{
 			{name: "gateway_mac", value: gatewayMAC[:]}, number("salt", digest(f.Switch)),
 			number("probe_port", m.Probes.Port), number("mirror_mask", m.Probes.MirrorMask), number("period_mask", f.Trace.PeriodMask),
+			number("survey_window", surveyWindow(f.SampleRate)),
 		}})
 	r.mirror(m)
 	r.policy(f)

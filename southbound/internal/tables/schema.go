@@ -34,6 +34,7 @@ const (
 	meterCopies   = "weft_copies"
 	meterPolicers = "weft_policers"
 	meterPace     = "weft_pace"
+	meterSamples  = "weft_samples"
 
 	counterReceived = "weft_received"
 	counterQueued   = "weft_queued"
@@ -43,7 +44,7 @@ const (
 )
 
 var (
-	meters   = []string{meterCopies, meterPolicers, meterPace}
+	meters   = []string{meterCopies, meterPolicers, meterPace, meterSamples}
 	counters = []string{counterReceived, counterQueued, counterSent}
 )
 
@@ -98,7 +99,7 @@ func NewSchema(info *p4config.P4Info) (*Schema, error) {
 
 // Queries returns the read that finds what Render writes, and nothing else.
 func (s *Schema) Queries() []*p4.Entity {
-	queries := []*p4.Entity{s.meterQuery(meterCopies), s.meterQuery(meterPolicers), CloneSession(&p4.CloneSessionEntry{})}
+	queries := []*p4.Entity{s.meterQuery(meterCopies), s.meterQuery(meterPolicers), s.meterQuery(meterSamples), CloneSession(&p4.CloneSessionEntry{})}
 	for _, id := range slices.Sorted(maps.Keys(s.names)) {
 		if !slices.Contains(taskTables[:], s.names[id]) {
 			queries = append(queries, s.tableQuery(s.names[id]))

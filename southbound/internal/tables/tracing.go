@@ -101,9 +101,13 @@ func (s *Schema) Counts(entities []*p4.Entity) (counts []models.TraceTally) {
 }
 
 // Inject returns the frame of an injection, coloured and tagged as by a first switch.
+// A survey's has neither a task nor a colour.
 func Inject(injection models.Injection, probes models.ProbeSettings) ([]byte, error) {
-	slot := byte(1) << injection.Slot
+	slot, dscp := byte(1)<<injection.Slot, probes.DSCP|probes.MirrorMask
+	if injection.Survey {
+		slot, dscp = 0, probes.DSCP
+	}
 	tag := binary.BigEndian.AppendUint32([]byte{tagInjected, slot<<4 | slot}, injection.Packet)
-	return frame.Packet{SrcMAC: models.MAC(tag), DstMAC: gatewayMAC, DSCP: probes.DSCP | probes.MirrorMask, HopLimit: injection.TTL}.
+	return frame.Packet{SrcMAC: models.MAC(tag), DstMAC: gatewayMAC, DSCP: dscp, HopLimit: injection.TTL}.
 		Specimen(injection.Filter, int(injection.Size))
 }

@@ -47,9 +47,9 @@ func (c *Client) run(ctx context.Context, reporter report.Reporter) error {
 	// A switch refuses a whole subscription for one path that it lacks, so Weft
 	// asks for less until it is served.
 	api := gnmi.NewGNMIClient(conn)
-	for _, extras := range [][][]string{{queuesPath(), pausesPath()}, {queuesPath()}, {pausesPath()}} {
+	for _, wish := range wishes() {
 		state := newState(c.Switch)
-		err := subscribe(ctx, api, request(extras), state, reporter)
+		err := subscribe(ctx, api, request(wish), state, reporter)
 		if ctx.Err() != nil || !mayBeRefusal(err, state.synced) {
 			return err
 		}
@@ -57,7 +57,23 @@ func (c *Client) run(ctx context.Context, reporter report.Reporter) error {
 			break // silence takes too long to sit out for each
 		}
 	}
-	return subscribe(ctx, api, request(nil), newState(c.Switch), reporter)
+	return subscribe(ctx, api, request(extras{}), newState(c.Switch), reporter)
+}
+
+// extras are what a switch may lack: paths of counters, and leaves of speed.
+type extras struct {
+	counters [][]string
+	speeds   []string
+}
+
+// wishes returns every choice of extras but none, the richest first.
+func wishes() (all []extras) {
+	for _, speeds := range [][]string{{portSpeed, negotiatedSpeed}, {portSpeed}, nil} {
+		for _, counters := range [][][]string{{queuesPath(), pausesPath()}, {queuesPath()}, {pausesPath()}, nil} {
+			all = append(all, extras{counters, speeds})
+		}
+	}
+	return all[:len(all)-1]
 }
 
 // mayBeRefusal reports whether a stream could have ended over what it asked for.
@@ -99,8 +115,8 @@ func subscribe(ctx context.Context, api gnmi.GNMIClient, request *gnmi.Subscribe
 	}
 }
 
-// request asks for what every switch must have, and samples the extras too.
-func request(extras [][]string) *gnmi.SubscribeRequest {
+// request asks for what every switch must have, and for some extras.
+func request(wish extras) *gnmi.SubscribeRequest {
 	path := func(names ...string) *gnmi.Path {
 		p := &gnmi.Path{}
 		for _, name := range names {
@@ -120,7 +136,10 @@ func request(extras [][]string) *gnmi.SubscribeRequest {
 			onChange("lldp", "interfaces", "interface", "neighbors"),
 		},
 	}
-	for _, names := range append([][]string{{"interfaces", "interface", "state", "counters"}}, extras...) {
+	for _, leaf := range wish.speeds {
+		list.Subscription = append(list.Subscription, onChange(speedPath(leaf)...))
+	}
+	for _, names := range append([][]string{{"interfaces", "interface", "state", "counters"}}, wish.counters...) {
 		list.Subscription = append(list.Subscription,
 			&gnmi.Subscription{Path: path(names...), Mode: gnmi.SubscriptionMode_SAMPLE, SampleInterval: uint64(sampleInterval)})
 	}

@@ -35,6 +35,7 @@ func (p picky) Subscribe(stream gnmi.GNMI_SubscribeServer) error {
 	if !asks(p.lacks) {
 		for name, response := range map[string]*gnmi.SubscribeResponse{
 			"counters":        update(portPath, "counters/in-pkts", number(1)),
+			portSpeed:         update(ethernetPath, portSpeed, text("SPEED_400GB")),
 			"queues":          update(qosPath, "output/queues/queue[name=3]/state/dropped-pkts", number(2)),
 			"switch-priority": update(qosPath, "switch-priority[priority=3]/state/counters/in-pause-pkts", number(3)),
 		} {
@@ -56,6 +57,9 @@ func TestSwitchIsReadAsFarAsItHasThePaths(t *testing.T) {
 		{lacks: "switch-priority", code: codes.InvalidArgument}: {InPackets: 1, QueueDrops: 2},
 		{lacks: "queues", code: codes.NotFound}:                 {InPackets: 1, InPauses: 3},
 		{lacks: "qos", code: codes.Unknown}:                     {InPackets: 1},
+		{lacks: "ethernet", code: codes.NotFound}:               {InPackets: 1, QueueDrops: 2, InPauses: 3},
+		{lacks: negotiatedSpeed, code: codes.InvalidArgument}:   {InPackets: 1, QueueDrops: 2, InPauses: 3},
+		{lacks: "ethernet"}:                                     {InPackets: 1},
 		{lacks: "qos"}:                                          {InPackets: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -69,6 +73,12 @@ func TestSwitchIsReadAsFarAsItHasThePaths(t *testing.T) {
 				case models.Session:
 					if event.State != models.SessionUp {
 						t.Fatalf("without %s: %+v", server.lacks, event)
+					}
+				case models.Inventory:
+					// Silence is not sat out for each path.
+					told := server.lacks != "ethernet" && (server.code != codes.OK || server.lacks == "nothing")
+					if got := len(event.Ports) == 1 && event.Ports[0].Speed == 400e9; got != told {
+						t.Errorf("without %s: the ports are %+v", server.lacks, event.Ports)
 					}
 				case models.PortCounters:
 					if event.Totals != want {

@@ -61,6 +61,8 @@ func (s *state) apply(response *gnmi.SubscribeResponse) []models.Event {
 			counts = s.count(port, leaf, update.GetVal())
 		case isQoS(elems):
 			port, counts = s.countPart(elems, update.GetVal())
+		case isSpeed(elems):
+			changed = s.setSpeed(elems, update.GetVal()) || changed
 		default:
 			changed = s.set(elems, update.GetVal()) || changed
 		}
@@ -134,7 +136,7 @@ func (s *state) inventory() models.Inventory {
 			continue
 		}
 		port := s.device.Interface[name]
-		state := models.PortState{Name: name, Number: models.PortNumber(port.GetId()), Numbered: port.Id != nil}
+		state := models.PortState{Name: name, Number: models.PortNumber(port.GetId()), Numbered: port.Id != nil, Speed: speed(port)}
 		state.Down = !slices.Contains([]oc.E_Interface_OperStatus{
 			oc.Interface_OperStatus_UP, oc.Interface_OperStatus_UNSET, oc.Interface_OperStatus_UNKNOWN,
 		}, port.GetOperStatus())

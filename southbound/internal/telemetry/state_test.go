@@ -15,6 +15,7 @@ import (
 
 const (
 	portPath      = "/interfaces/interface[name=Ethernet1/1]/state"
+	ethernetPath  = "/interfaces/interface[name=Ethernet1/1]/openconfig-if-ethernet:ethernet/state"
 	neighbourPath = "/lldp/interfaces/interface[name=Ethernet1/1]/neighbors/neighbor[id=1]"
 	qosPath       = "/qos/interfaces/interface[interface-id=Ethernet1/1]"
 )
@@ -64,6 +65,10 @@ func TestInventoryFollowsTheStream(t *testing.T) {
 		{update(portPath, "oper-status", nil), nil},
 		{update(portPath, "id", text("seven")), nil},
 		{update(portPath, "oper-status", text("UNKNOWN")), func() { port.Down = false }},
+		{update(ethernetPath, portSpeed, text("SPEED_400GB")), func() { port.Speed = 400e9 }},
+		{update(ethernetPath, negotiatedSpeed, text("openconfig-if-ethernet:SPEED_2500MB")), func() { port.Speed = 2.5e9 }},
+		{update(ethernetPath, negotiatedSpeed, text("oc-eth:SPEED_UNKNOWN")), func() { port.Speed = 400e9 }},
+		{update(ethernetPath, portSpeed, text("SPEED_OF_LIGHT")), func() { port.Speed = 0 }},
 		{notify(&gnmi.Notification{Delete: []*gnmi.Path{{}}}), nil},
 		{notify(&gnmi.Notification{Delete: []*gnmi.Path{path(neighbourPath)}}), func() { port.Neighbours = nil }},
 	} {
