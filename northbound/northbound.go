@@ -22,8 +22,8 @@ import (
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
-// maxRequestBytes has room for the names of all the hosts of a large job.
-const maxRequestBytes = 1 << 20
+// maxRequestBytes has room for a workload of IPv6 5-tuples, at its most lines.
+const maxRequestBytes = 4 << 20
 
 // minPingGap lets a watcher of a quiet fabric find out that the machine has died.
 const minPingGap = 5 * time.Second

@@ -246,7 +246,7 @@ func TestViewersMayOnlyLook(t *testing.T) {
 	for i := range methods.Len() {
 		name := string(methods.Get(i).Name())
 		options, _ := methods.Get(i).Options().(*descriptorpb.MethodOptions)
-		looks := name != "ListAudit" && slices.ContainsFunc([]string{"Get", "List", "Watch", "Why"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
+		looks := name != "ListAudit" && slices.ContainsFunc([]string{"Get", "List", "Watch", "Why", "Forecast"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
 		if marked := options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS; marked != looks {
 			t.Errorf("%s: open to viewers is %t", name, marked)
 		}

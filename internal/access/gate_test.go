@@ -43,7 +43,7 @@ func TestViewersGetNoMethodThatGivesAnOrder(t *testing.T) {
 	methods := weftv1.File_weft_v1_weft_proto.Services().Get(0).Methods()
 	for i := range methods.Len() {
 		name := string(methods.Get(i).Name())
-		reads := slices.ContainsFunc([]string{"Get", "List", "Watch", "Why"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
+		reads := slices.ContainsFunc([]string{"Get", "List", "Watch", "Why", "Forecast"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
 		if got := mayAsk(vera, "/"+apiService+"/"+name) == nil; got != (reads && name != "ListAudit") {
 			t.Errorf("a viewer may call %s: %t", name, got)
 		}

@@ -26,7 +26,7 @@ type limits struct {
 }
 
 var (
-	apiLimits = limits{messageBytes: 1 << 20, connections: 1024, fromMachine: 128, open: 64, calls: 200, messages: 100}
+	apiLimits = limits{messageBytes: 4 << 20, connections: 1024, fromMachine: 128, open: 64, calls: 200, messages: 100}
 	// An agent sends at most 225 messages a second, and asks a standby 4 times a second.
 	agentLimits = limits{messageBytes: 4 << 20, connections: 32768, fromMachine: 128, open: 8, calls: 20, messages: 1000, byConnection: true}
 )

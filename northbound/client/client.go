@@ -94,6 +94,24 @@ func (c *Client) Weights(ctx context.Context, request *weftv1.ListWeightsRequest
 	return list(ctx, c, service.ListWeights, request, (*weftv1.ListWeightsResponse).GetWeights)
 }
 
+// Flows returns the fastest of the flows that the request selects; nil selects the large ones.
+func (c *Client) Flows(ctx context.Context, request *weftv1.ListFlowsRequest) (*weftv1.ListFlowsResponse, error) {
+	response, err := call(ctx, c, service.ListFlows, request)
+	return response, typed(err)
+}
+
+// Balance says how evenly the flows that the request selects are spread; nil selects the large ones.
+func (c *Client) Balance(ctx context.Context, request *weftv1.GetBalanceRequest) (*weftv1.GetBalanceResponse, error) {
+	response, err := call(ctx, c, service.GetBalance, request)
+	return response, typed(err)
+}
+
+// Forecast predicts the links' loads after a change, and changes nothing.
+func (c *Client) Forecast(ctx context.Context, request *weftv1.ForecastRequest) (*weftv1.ForecastResponse, error) {
+	response, err := call(ctx, c, service.Forecast, request)
+	return response, typed(err)
+}
+
 // Plans returns the plans that the request selects; nil selects all.
 func (c *Client) Plans(ctx context.Context, request *weftv1.ListPlansRequest) ([]*weftv1.Plan, error) {
 	return list(ctx, c, service.ListPlans, request, (*weftv1.ListPlansResponse).GetPlans)

@@ -109,6 +109,11 @@ func (c *Client) CloseWindow(ctx context.Context, request *weftv1.CloseWindowReq
 	return order(ctx, c, service.CloseWindow, request)
 }
 
+// Survey starts to find the paths of 5-tuples. Flows says when that is over.
+func (c *Client) Survey(ctx context.Context, request *weftv1.SurveyRequest) (*weftv1.SurveyResponse, error) {
+	return order(ctx, c, service.Survey, request)
+}
+
 // Reload has the leader read its config file again, and returns what changed.
 func (c *Client) Reload(ctx context.Context) ([]string, error) {
 	response, err := call(ctx, c, service.Reload, &weftv1.ReloadRequest{})

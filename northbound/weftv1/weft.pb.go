@@ -3766,8 +3766,9 @@ type Plan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 in the answer to a dry run.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// drain (for an incident), down (around ports that are down), hold, restore, or
-	// routes (after a change of cabling or prefixes; it lists no changes).
+	// drain (for an incident), down (around ports that are down), hold, restore,
+	// routes (after a change of cabling or prefixes; it lists no changes), pins (it
+	// places large flows) or weights (it shares out the rest). The last two have no links.
 	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// pending, observed, applied, rejected, stale, rolled-back (by a person) or
 	// undone (by the controller).
@@ -3793,7 +3794,10 @@ type Plan struct {
 	Decided   *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=decided,proto3" json:"decided,omitempty"`
 	DecidedBy string                 `protobuf:"bytes,15,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
 	// What it waits for, or why it has its state.
-	Note          string `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,16,opt,name=note,proto3" json:"note,omitempty"`
+	// The first of the flows that a plan of pins moves, and the number of the rest.
+	Moves         []*Move `protobuf:"bytes,17,rep,name=moves,proto3" json:"moves,omitempty"`
+	OmittedMoves  uint32  `protobuf:"varint,18,opt,name=omitted_moves,json=omittedMoves,proto3" json:"omitted_moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3940,6 +3944,73 @@ func (x *Plan) GetNote() string {
 	return ""
 }
 
+func (x *Plan) GetMoves() []*Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *Plan) GetOmittedMoves() uint32 {
+	if x != nil {
+		return x.OmittedMoves
+	}
+	return 0
+}
+
+// Move holds a flow to a path between switches.
+type Move struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Flow          *Flow                  `protobuf:"bytes,1,opt,name=flow,proto3" json:"flow,omitempty"`
+	Path          []*Link                `protobuf:"bytes,2,rep,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *Move) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+func (x *Move) GetPath() []*Link {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
 // Change is a next hop's new weight, towards some leaves.
 type Change struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3956,7 +4027,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3968,7 +4039,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[50]
+	mi := &file_weft_v1_weft_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3981,7 +4052,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{50}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Change) GetFrom() *Port {
@@ -4039,7 +4110,7 @@ type Bottleneck struct {
 
 func (x *Bottleneck) Reset() {
 	*x = Bottleneck{}
-	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4051,7 +4122,7 @@ func (x *Bottleneck) String() string {
 func (*Bottleneck) ProtoMessage() {}
 
 func (x *Bottleneck) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[51]
+	mi := &file_weft_v1_weft_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4064,7 +4135,7 @@ func (x *Bottleneck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bottleneck.ProtoReflect.Descriptor instead.
 func (*Bottleneck) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{51}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Bottleneck) GetFrom() string {
@@ -4100,7 +4171,7 @@ type ApprovePlanRequest struct {
 
 func (x *ApprovePlanRequest) Reset() {
 	*x = ApprovePlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4112,7 +4183,7 @@ func (x *ApprovePlanRequest) String() string {
 func (*ApprovePlanRequest) ProtoMessage() {}
 
 func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[52]
+	mi := &file_weft_v1_weft_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4125,7 +4196,7 @@ func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{52}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ApprovePlanRequest) GetRequestId() string {
@@ -4160,7 +4231,7 @@ type ApprovePlanResponse struct {
 
 func (x *ApprovePlanResponse) Reset() {
 	*x = ApprovePlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4172,7 +4243,7 @@ func (x *ApprovePlanResponse) String() string {
 func (*ApprovePlanResponse) ProtoMessage() {}
 
 func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[53]
+	mi := &file_weft_v1_weft_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4185,7 +4256,7 @@ func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{53}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ApprovePlanResponse) GetPlan() *Plan {
@@ -4214,7 +4285,7 @@ type RejectPlanRequest struct {
 
 func (x *RejectPlanRequest) Reset() {
 	*x = RejectPlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4226,7 +4297,7 @@ func (x *RejectPlanRequest) String() string {
 func (*RejectPlanRequest) ProtoMessage() {}
 
 func (x *RejectPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[54]
+	mi := &file_weft_v1_weft_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4239,7 +4310,7 @@ func (x *RejectPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectPlanRequest.ProtoReflect.Descriptor instead.
 func (*RejectPlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{54}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RejectPlanRequest) GetRequestId() string {
@@ -4274,7 +4345,7 @@ type RejectPlanResponse struct {
 
 func (x *RejectPlanResponse) Reset() {
 	*x = RejectPlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4286,7 +4357,7 @@ func (x *RejectPlanResponse) String() string {
 func (*RejectPlanResponse) ProtoMessage() {}
 
 func (x *RejectPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[55]
+	mi := &file_weft_v1_weft_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4299,7 +4370,7 @@ func (x *RejectPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectPlanResponse.ProtoReflect.Descriptor instead.
 func (*RejectPlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{55}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *RejectPlanResponse) GetPlan() *Plan {
@@ -4328,7 +4399,7 @@ type RollBackPlanRequest struct {
 
 func (x *RollBackPlanRequest) Reset() {
 	*x = RollBackPlanRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4340,7 +4411,7 @@ func (x *RollBackPlanRequest) String() string {
 func (*RollBackPlanRequest) ProtoMessage() {}
 
 func (x *RollBackPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[56]
+	mi := &file_weft_v1_weft_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4353,7 +4424,7 @@ func (x *RollBackPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackPlanRequest.ProtoReflect.Descriptor instead.
 func (*RollBackPlanRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{56}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *RollBackPlanRequest) GetRequestId() string {
@@ -4388,7 +4459,7 @@ type RollBackPlanResponse struct {
 
 func (x *RollBackPlanResponse) Reset() {
 	*x = RollBackPlanResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4400,7 +4471,7 @@ func (x *RollBackPlanResponse) String() string {
 func (*RollBackPlanResponse) ProtoMessage() {}
 
 func (x *RollBackPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[57]
+	mi := &file_weft_v1_weft_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4413,7 +4484,7 @@ func (x *RollBackPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackPlanResponse.ProtoReflect.Descriptor instead.
 func (*RollBackPlanResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{57}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RollBackPlanResponse) GetPlan() *Plan {
@@ -4445,7 +4516,7 @@ type ListHoldsRequest struct {
 
 func (x *ListHoldsRequest) Reset() {
 	*x = ListHoldsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4457,7 +4528,7 @@ func (x *ListHoldsRequest) String() string {
 func (*ListHoldsRequest) ProtoMessage() {}
 
 func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[58]
+	mi := &file_weft_v1_weft_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4470,7 +4541,7 @@ func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
 func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{58}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListHoldsRequest) GetIncludeEnded() bool {
@@ -4519,7 +4590,7 @@ type ListHoldsResponse struct {
 
 func (x *ListHoldsResponse) Reset() {
 	*x = ListHoldsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4531,7 +4602,7 @@ func (x *ListHoldsResponse) String() string {
 func (*ListHoldsResponse) ProtoMessage() {}
 
 func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[59]
+	mi := &file_weft_v1_weft_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4544,7 +4615,7 @@ func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
 func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{59}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListHoldsResponse) GetHolds() []*Hold {
@@ -4571,7 +4642,7 @@ type GetHoldRequest struct {
 
 func (x *GetHoldRequest) Reset() {
 	*x = GetHoldRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4583,7 +4654,7 @@ func (x *GetHoldRequest) String() string {
 func (*GetHoldRequest) ProtoMessage() {}
 
 func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[60]
+	mi := &file_weft_v1_weft_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4596,7 +4667,7 @@ func (x *GetHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHoldRequest.ProtoReflect.Descriptor instead.
 func (*GetHoldRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{60}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *GetHoldRequest) GetId() uint64 {
@@ -4616,7 +4687,7 @@ type GetHoldResponse struct {
 
 func (x *GetHoldResponse) Reset() {
 	*x = GetHoldResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4628,7 +4699,7 @@ func (x *GetHoldResponse) String() string {
 func (*GetHoldResponse) ProtoMessage() {}
 
 func (x *GetHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[61]
+	mi := &file_weft_v1_weft_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4641,7 +4712,7 @@ func (x *GetHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHoldResponse.ProtoReflect.Descriptor instead.
 func (*GetHoldResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{61}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *GetHoldResponse) GetHold() *Hold {
@@ -4680,7 +4751,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4692,7 +4763,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[62]
+	mi := &file_weft_v1_weft_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4705,7 +4776,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{62}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Hold) GetId() uint64 {
@@ -4798,7 +4869,7 @@ type Targets struct {
 
 func (x *Targets) Reset() {
 	*x = Targets{}
-	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4810,7 +4881,7 @@ func (x *Targets) String() string {
 func (*Targets) ProtoMessage() {}
 
 func (x *Targets) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[63]
+	mi := &file_weft_v1_weft_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4823,7 +4894,7 @@ func (x *Targets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Targets.ProtoReflect.Descriptor instead.
 func (*Targets) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{63}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Targets) GetCables() []*Port {
@@ -4862,7 +4933,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4874,7 +4945,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[64]
+	mi := &file_weft_v1_weft_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4887,7 +4958,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{64}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *DrainRequest) GetRequestId() string {
@@ -4962,7 +5033,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4974,7 +5045,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[65]
+	mi := &file_weft_v1_weft_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4987,7 +5058,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{65}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *DrainResponse) GetHold() *Hold {
@@ -5038,7 +5109,7 @@ type CutOff struct {
 
 func (x *CutOff) Reset() {
 	*x = CutOff{}
-	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5050,7 +5121,7 @@ func (x *CutOff) String() string {
 func (*CutOff) ProtoMessage() {}
 
 func (x *CutOff) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[66]
+	mi := &file_weft_v1_weft_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5063,7 +5134,7 @@ func (x *CutOff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutOff.ProtoReflect.Descriptor instead.
 func (*CutOff) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{66}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *CutOff) GetNics() []*Port {
@@ -5099,7 +5170,7 @@ type UndrainRequest struct {
 
 func (x *UndrainRequest) Reset() {
 	*x = UndrainRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5111,7 +5182,7 @@ func (x *UndrainRequest) String() string {
 func (*UndrainRequest) ProtoMessage() {}
 
 func (x *UndrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[67]
+	mi := &file_weft_v1_weft_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5124,7 +5195,7 @@ func (x *UndrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainRequest.ProtoReflect.Descriptor instead.
 func (*UndrainRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{67}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *UndrainRequest) GetRequestId() string {
@@ -5189,7 +5260,7 @@ type UndrainResponse struct {
 
 func (x *UndrainResponse) Reset() {
 	*x = UndrainResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5201,7 +5272,7 @@ func (x *UndrainResponse) String() string {
 func (*UndrainResponse) ProtoMessage() {}
 
 func (x *UndrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[68]
+	mi := &file_weft_v1_weft_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5214,7 +5285,7 @@ func (x *UndrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainResponse.ProtoReflect.Descriptor instead.
 func (*UndrainResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{68}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *UndrainResponse) GetHolds() []*Hold {
@@ -5253,7 +5324,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5265,7 +5336,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[69]
+	mi := &file_weft_v1_weft_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5278,7 +5349,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{69}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Freeze) GetSince() *timestamppb.Timestamp {
@@ -5320,7 +5391,7 @@ type FreezeRequest struct {
 
 func (x *FreezeRequest) Reset() {
 	*x = FreezeRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5332,7 +5403,7 @@ func (x *FreezeRequest) String() string {
 func (*FreezeRequest) ProtoMessage() {}
 
 func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[70]
+	mi := &file_weft_v1_weft_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5345,7 +5416,7 @@ func (x *FreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeRequest.ProtoReflect.Descriptor instead.
 func (*FreezeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{70}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *FreezeRequest) GetRequestId() string {
@@ -5373,7 +5444,7 @@ type FreezeResponse struct {
 
 func (x *FreezeResponse) Reset() {
 	*x = FreezeResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5385,7 +5456,7 @@ func (x *FreezeResponse) String() string {
 func (*FreezeResponse) ProtoMessage() {}
 
 func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[71]
+	mi := &file_weft_v1_weft_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5398,7 +5469,7 @@ func (x *FreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeResponse.ProtoReflect.Descriptor instead.
 func (*FreezeResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{71}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *FreezeResponse) GetFreeze() *Freeze {
@@ -5426,7 +5497,7 @@ type UnfreezeRequest struct {
 
 func (x *UnfreezeRequest) Reset() {
 	*x = UnfreezeRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5438,7 +5509,7 @@ func (x *UnfreezeRequest) String() string {
 func (*UnfreezeRequest) ProtoMessage() {}
 
 func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[72]
+	mi := &file_weft_v1_weft_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5451,7 +5522,7 @@ func (x *UnfreezeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeRequest.ProtoReflect.Descriptor instead.
 func (*UnfreezeRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{72}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *UnfreezeRequest) GetRequestId() string {
@@ -5480,7 +5551,7 @@ type UnfreezeResponse struct {
 
 func (x *UnfreezeResponse) Reset() {
 	*x = UnfreezeResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5492,7 +5563,7 @@ func (x *UnfreezeResponse) String() string {
 func (*UnfreezeResponse) ProtoMessage() {}
 
 func (x *UnfreezeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[73]
+	mi := &file_weft_v1_weft_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5505,7 +5576,7 @@ func (x *UnfreezeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfreezeResponse.ProtoReflect.Descriptor instead.
 func (*UnfreezeResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{73}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *UnfreezeResponse) GetFreeze() *Freeze {
@@ -5534,7 +5605,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5546,7 +5617,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[74]
+	mi := &file_weft_v1_weft_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5559,7 +5630,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{74}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *Pause) GetSince() *timestamppb.Timestamp {
@@ -5594,7 +5665,7 @@ type StopProbingRequest struct {
 
 func (x *StopProbingRequest) Reset() {
 	*x = StopProbingRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5606,7 +5677,7 @@ func (x *StopProbingRequest) String() string {
 func (*StopProbingRequest) ProtoMessage() {}
 
 func (x *StopProbingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[75]
+	mi := &file_weft_v1_weft_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5619,7 +5690,7 @@ func (x *StopProbingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopProbingRequest.ProtoReflect.Descriptor instead.
 func (*StopProbingRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{75}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *StopProbingRequest) GetRequestId() string {
@@ -5648,7 +5719,7 @@ type StopProbingResponse struct {
 
 func (x *StopProbingResponse) Reset() {
 	*x = StopProbingResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5660,7 +5731,7 @@ func (x *StopProbingResponse) String() string {
 func (*StopProbingResponse) ProtoMessage() {}
 
 func (x *StopProbingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[76]
+	mi := &file_weft_v1_weft_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5673,7 +5744,7 @@ func (x *StopProbingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopProbingResponse.ProtoReflect.Descriptor instead.
 func (*StopProbingResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{76}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *StopProbingResponse) GetPause() *Pause {
@@ -5701,7 +5772,7 @@ type StartProbingRequest struct {
 
 func (x *StartProbingRequest) Reset() {
 	*x = StartProbingRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5713,7 +5784,7 @@ func (x *StartProbingRequest) String() string {
 func (*StartProbingRequest) ProtoMessage() {}
 
 func (x *StartProbingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[77]
+	mi := &file_weft_v1_weft_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5726,7 +5797,7 @@ func (x *StartProbingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartProbingRequest.ProtoReflect.Descriptor instead.
 func (*StartProbingRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{77}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *StartProbingRequest) GetRequestId() string {
@@ -5755,7 +5826,7 @@ type StartProbingResponse struct {
 
 func (x *StartProbingResponse) Reset() {
 	*x = StartProbingResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5767,7 +5838,7 @@ func (x *StartProbingResponse) String() string {
 func (*StartProbingResponse) ProtoMessage() {}
 
 func (x *StartProbingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[78]
+	mi := &file_weft_v1_weft_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5780,7 +5851,7 @@ func (x *StartProbingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartProbingResponse.ProtoReflect.Descriptor instead.
 func (*StartProbingResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{78}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *StartProbingResponse) GetPause() *Pause {
@@ -5813,7 +5884,7 @@ type AcknowledgeIncidentRequest struct {
 
 func (x *AcknowledgeIncidentRequest) Reset() {
 	*x = AcknowledgeIncidentRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5825,7 +5896,7 @@ func (x *AcknowledgeIncidentRequest) String() string {
 func (*AcknowledgeIncidentRequest) ProtoMessage() {}
 
 func (x *AcknowledgeIncidentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[79]
+	mi := &file_weft_v1_weft_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5838,7 +5909,7 @@ func (x *AcknowledgeIncidentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeIncidentRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeIncidentRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{79}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *AcknowledgeIncidentRequest) GetRequestId() string {
@@ -5887,7 +5958,7 @@ type AcknowledgeIncidentResponse struct {
 
 func (x *AcknowledgeIncidentResponse) Reset() {
 	*x = AcknowledgeIncidentResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5899,7 +5970,7 @@ func (x *AcknowledgeIncidentResponse) String() string {
 func (*AcknowledgeIncidentResponse) ProtoMessage() {}
 
 func (x *AcknowledgeIncidentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[80]
+	mi := &file_weft_v1_weft_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5912,7 +5983,7 @@ func (x *AcknowledgeIncidentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeIncidentResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeIncidentResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{80}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *AcknowledgeIncidentResponse) GetIncident() *Incident {
@@ -5947,7 +6018,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5959,7 +6030,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[81]
+	mi := &file_weft_v1_weft_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5972,7 +6043,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{81}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{82}
 }
 
 func (x *Window) GetId() uint64 {
@@ -6039,7 +6110,7 @@ type ListWindowsRequest struct {
 
 func (x *ListWindowsRequest) Reset() {
 	*x = ListWindowsRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6051,7 +6122,7 @@ func (x *ListWindowsRequest) String() string {
 func (*ListWindowsRequest) ProtoMessage() {}
 
 func (x *ListWindowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[82]
+	mi := &file_weft_v1_weft_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6064,7 +6135,7 @@ func (x *ListWindowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWindowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWindowsRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{82}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *ListWindowsRequest) GetIncludeEnded() bool {
@@ -6113,7 +6184,7 @@ type ListWindowsResponse struct {
 
 func (x *ListWindowsResponse) Reset() {
 	*x = ListWindowsResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6125,7 +6196,7 @@ func (x *ListWindowsResponse) String() string {
 func (*ListWindowsResponse) ProtoMessage() {}
 
 func (x *ListWindowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[83]
+	mi := &file_weft_v1_weft_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6138,7 +6209,7 @@ func (x *ListWindowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWindowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWindowsResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{83}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListWindowsResponse) GetWindows() []*Window {
@@ -6174,7 +6245,7 @@ type OpenWindowRequest struct {
 
 func (x *OpenWindowRequest) Reset() {
 	*x = OpenWindowRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6186,7 +6257,7 @@ func (x *OpenWindowRequest) String() string {
 func (*OpenWindowRequest) ProtoMessage() {}
 
 func (x *OpenWindowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[84]
+	mi := &file_weft_v1_weft_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6199,7 +6270,7 @@ func (x *OpenWindowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenWindowRequest.ProtoReflect.Descriptor instead.
 func (*OpenWindowRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{84}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *OpenWindowRequest) GetRequestId() string {
@@ -6262,7 +6333,7 @@ type OpenWindowResponse struct {
 
 func (x *OpenWindowResponse) Reset() {
 	*x = OpenWindowResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	mi := &file_weft_v1_weft_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6274,7 +6345,7 @@ func (x *OpenWindowResponse) String() string {
 func (*OpenWindowResponse) ProtoMessage() {}
 
 func (x *OpenWindowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[85]
+	mi := &file_weft_v1_weft_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6287,7 +6358,7 @@ func (x *OpenWindowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenWindowResponse.ProtoReflect.Descriptor instead.
 func (*OpenWindowResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{85}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *OpenWindowResponse) GetWindow() *Window {
@@ -6316,7 +6387,7 @@ type CloseWindowRequest struct {
 
 func (x *CloseWindowRequest) Reset() {
 	*x = CloseWindowRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[86]
+	mi := &file_weft_v1_weft_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6328,7 +6399,7 @@ func (x *CloseWindowRequest) String() string {
 func (*CloseWindowRequest) ProtoMessage() {}
 
 func (x *CloseWindowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[86]
+	mi := &file_weft_v1_weft_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6341,7 +6412,7 @@ func (x *CloseWindowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseWindowRequest.ProtoReflect.Descriptor instead.
 func (*CloseWindowRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{86}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *CloseWindowRequest) GetRequestId() string {
@@ -6376,7 +6447,7 @@ type CloseWindowResponse struct {
 
 func (x *CloseWindowResponse) Reset() {
 	*x = CloseWindowResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[87]
+	mi := &file_weft_v1_weft_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6388,7 +6459,7 @@ func (x *CloseWindowResponse) String() string {
 func (*CloseWindowResponse) ProtoMessage() {}
 
 func (x *CloseWindowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[87]
+	mi := &file_weft_v1_weft_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6401,7 +6472,7 @@ func (x *CloseWindowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseWindowResponse.ProtoReflect.Descriptor instead.
 func (*CloseWindowResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{87}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *CloseWindowResponse) GetWindow() *Window {
@@ -6432,7 +6503,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[88]
+	mi := &file_weft_v1_weft_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6444,7 +6515,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[88]
+	mi := &file_weft_v1_weft_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6457,7 +6528,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{88}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *ListAuditRequest) GetSince() *timestamppb.Timestamp {
@@ -6506,7 +6577,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[89]
+	mi := &file_weft_v1_weft_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6518,7 +6589,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[89]
+	mi := &file_weft_v1_weft_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6531,7 +6602,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{89}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -6570,7 +6641,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_weft_v1_weft_proto_msgTypes[90]
+	mi := &file_weft_v1_weft_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6582,7 +6653,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[90]
+	mi := &file_weft_v1_weft_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6595,7 +6666,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{90}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *AuditEntry) GetSeq() uint64 {
@@ -6656,7 +6727,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[91]
+	mi := &file_weft_v1_weft_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6668,7 +6739,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[91]
+	mi := &file_weft_v1_weft_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6681,7 +6752,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{91}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{92}
 }
 
 // ReloadResponse says what changed, in words.
@@ -6694,7 +6765,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[92]
+	mi := &file_weft_v1_weft_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6706,7 +6777,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[92]
+	mi := &file_weft_v1_weft_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6719,7 +6790,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{92}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *ReloadResponse) GetChanges() []string {
@@ -6738,7 +6809,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[93]
+	mi := &file_weft_v1_weft_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6750,7 +6821,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[93]
+	mi := &file_weft_v1_weft_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6763,7 +6834,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{93}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{94}
 }
 
 // BackupResponse carries the next bytes of the backup.
@@ -6776,7 +6847,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[94]
+	mi := &file_weft_v1_weft_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6788,7 +6859,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[94]
+	mi := &file_weft_v1_weft_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6801,7 +6872,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{94}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -6825,7 +6896,7 @@ type TraceRequest struct {
 
 func (x *TraceRequest) Reset() {
 	*x = TraceRequest{}
-	mi := &file_weft_v1_weft_proto_msgTypes[95]
+	mi := &file_weft_v1_weft_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6837,7 +6908,7 @@ func (x *TraceRequest) String() string {
 func (*TraceRequest) ProtoMessage() {}
 
 func (x *TraceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[95]
+	mi := &file_weft_v1_weft_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6850,7 +6921,7 @@ func (x *TraceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceRequest.ProtoReflect.Descriptor instead.
 func (*TraceRequest) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{95}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *TraceRequest) GetStep() isTraceRequest_Step {
@@ -6918,7 +6989,7 @@ type TraceTask struct {
 
 func (x *TraceTask) Reset() {
 	*x = TraceTask{}
-	mi := &file_weft_v1_weft_proto_msgTypes[96]
+	mi := &file_weft_v1_weft_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6930,7 +7001,7 @@ func (x *TraceTask) String() string {
 func (*TraceTask) ProtoMessage() {}
 
 func (x *TraceTask) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[96]
+	mi := &file_weft_v1_weft_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6943,7 +7014,7 @@ func (x *TraceTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceTask.ProtoReflect.Descriptor instead.
 func (*TraceTask) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{96}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *TraceTask) GetMode() string {
@@ -7017,7 +7088,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_weft_v1_weft_proto_msgTypes[97]
+	mi := &file_weft_v1_weft_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7029,7 +7100,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[97]
+	mi := &file_weft_v1_weft_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7042,7 +7113,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{97}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *Filter) GetOuter() *Match {
@@ -7088,7 +7159,7 @@ type Match struct {
 
 func (x *Match) Reset() {
 	*x = Match{}
-	mi := &file_weft_v1_weft_proto_msgTypes[98]
+	mi := &file_weft_v1_weft_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7100,7 +7171,7 @@ func (x *Match) String() string {
 func (*Match) ProtoMessage() {}
 
 func (x *Match) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[98]
+	mi := &file_weft_v1_weft_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7113,7 +7184,7 @@ func (x *Match) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Match.ProtoReflect.Descriptor instead.
 func (*Match) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{98}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *Match) GetSource() string {
@@ -7167,7 +7238,7 @@ type TraceResponse struct {
 
 func (x *TraceResponse) Reset() {
 	*x = TraceResponse{}
-	mi := &file_weft_v1_weft_proto_msgTypes[99]
+	mi := &file_weft_v1_weft_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7179,7 +7250,7 @@ func (x *TraceResponse) String() string {
 func (*TraceResponse) ProtoMessage() {}
 
 func (x *TraceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[99]
+	mi := &file_weft_v1_weft_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7192,7 +7263,7 @@ func (x *TraceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceResponse.ProtoReflect.Descriptor instead.
 func (*TraceResponse) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{99}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *TraceResponse) GetTrace() *Trace {
@@ -7262,7 +7333,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_weft_v1_weft_proto_msgTypes[100]
+	mi := &file_weft_v1_weft_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7274,7 +7345,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[100]
+	mi := &file_weft_v1_weft_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7287,7 +7358,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{100}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *Trace) GetId() uint64 {
@@ -7438,7 +7509,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_weft_v1_weft_proto_msgTypes[101]
+	mi := &file_weft_v1_weft_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7450,7 +7521,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[101]
+	mi := &file_weft_v1_weft_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7463,7 +7534,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{101}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{102}
 }
 
 func (x *Finding) GetCause() string {
@@ -7525,7 +7596,7 @@ type TracePath struct {
 
 func (x *TracePath) Reset() {
 	*x = TracePath{}
-	mi := &file_weft_v1_weft_proto_msgTypes[102]
+	mi := &file_weft_v1_weft_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7537,7 +7608,7 @@ func (x *TracePath) String() string {
 func (*TracePath) ProtoMessage() {}
 
 func (x *TracePath) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[102]
+	mi := &file_weft_v1_weft_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7550,7 +7621,7 @@ func (x *TracePath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TracePath.ProtoReflect.Descriptor instead.
 func (*TracePath) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{102}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{103}
 }
 
 func (x *TracePath) GetFrom() *Port {
@@ -7618,7 +7689,7 @@ type TraceHop struct {
 
 func (x *TraceHop) Reset() {
 	*x = TraceHop{}
-	mi := &file_weft_v1_weft_proto_msgTypes[103]
+	mi := &file_weft_v1_weft_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7630,7 +7701,7 @@ func (x *TraceHop) String() string {
 func (*TraceHop) ProtoMessage() {}
 
 func (x *TraceHop) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[103]
+	mi := &file_weft_v1_weft_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7643,7 +7714,7 @@ func (x *TraceHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceHop.ProtoReflect.Descriptor instead.
 func (*TraceHop) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{103}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{104}
 }
 
 func (x *TraceHop) GetSwitch() string {
@@ -7713,7 +7784,7 @@ type TracedPacket struct {
 
 func (x *TracedPacket) Reset() {
 	*x = TracedPacket{}
-	mi := &file_weft_v1_weft_proto_msgTypes[104]
+	mi := &file_weft_v1_weft_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7725,7 +7796,7 @@ func (x *TracedPacket) String() string {
 func (*TracedPacket) ProtoMessage() {}
 
 func (x *TracedPacket) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[104]
+	mi := &file_weft_v1_weft_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7738,7 +7809,7 @@ func (x *TracedPacket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TracedPacket.ProtoReflect.Descriptor instead.
 func (*TracedPacket) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{104}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *TracedPacket) GetId() uint32 {
@@ -7799,7 +7870,7 @@ type LinkCount struct {
 
 func (x *LinkCount) Reset() {
 	*x = LinkCount{}
-	mi := &file_weft_v1_weft_proto_msgTypes[105]
+	mi := &file_weft_v1_weft_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7811,7 +7882,7 @@ func (x *LinkCount) String() string {
 func (*LinkCount) ProtoMessage() {}
 
 func (x *LinkCount) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[105]
+	mi := &file_weft_v1_weft_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7824,7 +7895,7 @@ func (x *LinkCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkCount.ProtoReflect.Descriptor instead.
 func (*LinkCount) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{105}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{106}
 }
 
 func (x *LinkCount) GetFrom() *Port {
@@ -7881,7 +7952,7 @@ type TracePeriod struct {
 
 func (x *TracePeriod) Reset() {
 	*x = TracePeriod{}
-	mi := &file_weft_v1_weft_proto_msgTypes[106]
+	mi := &file_weft_v1_weft_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7893,7 +7964,7 @@ func (x *TracePeriod) String() string {
 func (*TracePeriod) ProtoMessage() {}
 
 func (x *TracePeriod) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[106]
+	mi := &file_weft_v1_weft_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7906,7 +7977,7 @@ func (x *TracePeriod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TracePeriod.ProtoReflect.Descriptor instead.
 func (*TracePeriod) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{106}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{107}
 }
 
 func (x *TracePeriod) GetNumber() uint32 {
@@ -7977,7 +8048,7 @@ type TraceFrame struct {
 
 func (x *TraceFrame) Reset() {
 	*x = TraceFrame{}
-	mi := &file_weft_v1_weft_proto_msgTypes[107]
+	mi := &file_weft_v1_weft_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7989,7 +8060,7 @@ func (x *TraceFrame) String() string {
 func (*TraceFrame) ProtoMessage() {}
 
 func (x *TraceFrame) ProtoReflect() protoreflect.Message {
-	mi := &file_weft_v1_weft_proto_msgTypes[107]
+	mi := &file_weft_v1_weft_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8002,7 +8073,7 @@ func (x *TraceFrame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceFrame.ProtoReflect.Descriptor instead.
 func (*TraceFrame) Descriptor() ([]byte, []int) {
-	return file_weft_v1_weft_proto_rawDescGZIP(), []int{107}
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{108}
 }
 
 func (x *TraceFrame) GetTime() *timestamppb.Timestamp {
@@ -8045,6 +8116,1278 @@ func (x *TraceFrame) GetLength() uint32 {
 		return x.Length
 	}
 	return 0
+}
+
+// Transfer is a line of a workload: the flows between two hosts, NICs or addresses.
+// A workload has at most 20,000.
+type Transfer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A NIC, or with no port a host. Absent where the match has that end's address.
+	From *Port `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To   *Port `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// With single addresses and both ports it is one flow, which a survey can find.
+	Match *Match `protobuf:"bytes,3,opt,name=match,proto3" json:"match,omitempty"`
+	// The number by which answers name it. 0 means its place in the list, from 1.
+	Line          uint32 `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer) Reset() {
+	*x = Transfer{}
+	mi := &file_weft_v1_weft_proto_msgTypes[109]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer) ProtoMessage() {}
+
+func (x *Transfer) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[109]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
+func (*Transfer) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{109}
+}
+
+func (x *Transfer) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Transfer) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Transfer) GetMatch() *Match {
+	if x != nil {
+		return x.Match
+	}
+	return nil
+}
+
+func (x *Transfer) GetLine() uint32 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+// ListFlowsRequest selects flows.
+type ListFlowsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its flows, of any size, in place of the large ones.
+	Workload []*Transfer `protobuf:"bytes,1,rep,name=workload,proto3" json:"workload,omitempty"`
+	// Only those that cross this port's cable either way, or with no port this node.
+	Through       *Port  `protobuf:"bytes,2,opt,name=through,proto3" json:"through,omitempty"`
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFlowsRequest) Reset() {
+	*x = ListFlowsRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[110]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFlowsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFlowsRequest) ProtoMessage() {}
+
+func (x *ListFlowsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[110]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFlowsRequest.ProtoReflect.Descriptor instead.
+func (*ListFlowsRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{110}
+}
+
+func (x *ListFlowsRequest) GetWorkload() []*Transfer {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+func (x *ListFlowsRequest) GetThrough() *Port {
+	if x != nil {
+		return x.Through
+	}
+	return nil
+}
+
+func (x *ListFlowsRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// ListFlowsResponse holds the fastest flows first.
+type ListFlowsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Flows []*LargeFlow           `protobuf:"bytes,1,rep,name=flows,proto3" json:"flows,omitempty"`
+	// With those that were left out.
+	Total uint32 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	// The workload's lines that have no flow.
+	UnmatchedLines []uint32 `protobuf:"varint,3,rep,packed,name=unmatched_lines,json=unmatchedLines,proto3" json:"unmatched_lines,omitempty"`
+	// A survey is looking for paths.
+	Surveying     bool     `protobuf:"varint,4,opt,name=surveying,proto3" json:"surveying,omitempty"`
+	Notes         []string `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFlowsResponse) Reset() {
+	*x = ListFlowsResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[111]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFlowsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFlowsResponse) ProtoMessage() {}
+
+func (x *ListFlowsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[111]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFlowsResponse.ProtoReflect.Descriptor instead.
+func (*ListFlowsResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{111}
+}
+
+func (x *ListFlowsResponse) GetFlows() []*LargeFlow {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+func (x *ListFlowsResponse) GetTotal() uint32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ListFlowsResponse) GetUnmatchedLines() []uint32 {
+	if x != nil {
+		return x.UnmatchedLines
+	}
+	return nil
+}
+
+func (x *ListFlowsResponse) GetSurveying() bool {
+	if x != nil {
+		return x.Surveying
+	}
+	return false
+}
+
+func (x *ListFlowsResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// LargeFlow is one that the controller follows by itself. Here and below, rates and
+// speeds are in bits a second.
+type LargeFlow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Flow  *Flow                  `protobuf:"bytes,1,opt,name=flow,proto3" json:"flow,omitempty"`
+	// Its NICs, as far as they are known.
+	From *Port `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To   *Port `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	// What it has lately sent, and what it would if no link between switches held it back.
+	Rate   float64 `protobuf:"fixed64,4,opt,name=rate,proto3" json:"rate,omitempty"`
+	Demand float64 `protobuf:"fixed64,5,opt,name=demand,proto3" json:"demand,omitempty"`
+	// From NIC to NIC. Unless it is located, only the part that has been seen from the start.
+	Path    []*Link `protobuf:"bytes,6,rep,name=path,proto3" json:"path,omitempty"`
+	Located bool    `protobuf:"varint,7,opt,name=located,proto3" json:"located,omitempty"`
+	Pinned  bool    `protobuf:"varint,8,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// When a packet of it was last sampled. Absent if it is known only from a survey.
+	Seen          *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=seen,proto3" json:"seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LargeFlow) Reset() {
+	*x = LargeFlow{}
+	mi := &file_weft_v1_weft_proto_msgTypes[112]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LargeFlow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LargeFlow) ProtoMessage() {}
+
+func (x *LargeFlow) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[112]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LargeFlow.ProtoReflect.Descriptor instead.
+func (*LargeFlow) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{112}
+}
+
+func (x *LargeFlow) GetFlow() *Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+func (x *LargeFlow) GetFrom() *Port {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *LargeFlow) GetTo() *Port {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *LargeFlow) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *LargeFlow) GetDemand() float64 {
+	if x != nil {
+		return x.Demand
+	}
+	return 0
+}
+
+func (x *LargeFlow) GetPath() []*Link {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *LargeFlow) GetLocated() bool {
+	if x != nil {
+		return x.Located
+	}
+	return false
+}
+
+func (x *LargeFlow) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
+func (x *LargeFlow) GetSeen() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+// GetBalanceRequest selects the flows to count.
+type GetBalanceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its flows, of any size, in place of the large ones.
+	Workload []*Transfer `protobuf:"bytes,1,rep,name=workload,proto3" json:"workload,omitempty"`
+	// The most links to list.
+	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBalanceRequest) Reset() {
+	*x = GetBalanceRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[113]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBalanceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBalanceRequest) ProtoMessage() {}
+
+func (x *GetBalanceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[113]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBalanceRequest.ProtoReflect.Descriptor instead.
+func (*GetBalanceRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{113}
+}
+
+func (x *GetBalanceRequest) GetWorkload() []*Transfer {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+func (x *GetBalanceRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// GetBalanceResponse says how evenly the fabric is loaded.
+type GetBalanceResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Overall *Imbalance             `protobuf:"bytes,1,opt,name=overall,proto3" json:"overall,omitempty"`
+	Tiers   []*Imbalance           `protobuf:"bytes,2,rep,name=tiers,proto3" json:"tiers,omitempty"`
+	// The flows that have been located, and those that have not.
+	Flows     uint32 `protobuf:"varint,3,opt,name=flows,proto3" json:"flows,omitempty"`
+	Unlocated uint32 `protobuf:"varint,4,opt,name=unlocated,proto3" json:"unlocated,omitempty"`
+	// Those furthest above their ideal come first: by flows, and then by rate.
+	Links        []*LinkLoad `protobuf:"bytes,5,rep,name=links,proto3" json:"links,omitempty"`
+	OmittedLinks uint32      `protobuf:"varint,6,opt,name=omitted_links,json=omittedLinks,proto3" json:"omitted_links,omitempty"`
+	// The worst 100 of each, and the number of the rest.
+	Collisions        []*Collision `protobuf:"bytes,7,rep,name=collisions,proto3" json:"collisions,omitempty"`
+	OmittedCollisions uint32       `protobuf:"varint,8,opt,name=omitted_collisions,json=omittedCollisions,proto3" json:"omitted_collisions,omitempty"`
+	Incasts           []*Incast    `protobuf:"bytes,9,rep,name=incasts,proto3" json:"incasts,omitempty"`
+	OmittedIncasts    uint32       `protobuf:"varint,10,opt,name=omitted_incasts,json=omittedIncasts,proto3" json:"omitted_incasts,omitempty"`
+	// The cure in force.
+	PinnedFlows      uint32 `protobuf:"varint,11,opt,name=pinned_flows,json=pinnedFlows,proto3" json:"pinned_flows,omitempty"`
+	WeightedSwitches uint32 `protobuf:"varint,12,opt,name=weighted_switches,json=weightedSwitches,proto3" json:"weighted_switches,omitempty"`
+	// The most by which fitting weights into a switch has raised a next hop's share. 0.01 is 1%.
+	WeightError float64 `protobuf:"fixed64,13,opt,name=weight_error,json=weightError,proto3" json:"weight_error,omitempty"`
+	// What the controller is doing about it, or why nothing.
+	Doing         string   `protobuf:"bytes,14,opt,name=doing,proto3" json:"doing,omitempty"`
+	Notes         []string `protobuf:"bytes,15,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBalanceResponse) Reset() {
+	*x = GetBalanceResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[114]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBalanceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBalanceResponse) ProtoMessage() {}
+
+func (x *GetBalanceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[114]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBalanceResponse.ProtoReflect.Descriptor instead.
+func (*GetBalanceResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{114}
+}
+
+func (x *GetBalanceResponse) GetOverall() *Imbalance {
+	if x != nil {
+		return x.Overall
+	}
+	return nil
+}
+
+func (x *GetBalanceResponse) GetTiers() []*Imbalance {
+	if x != nil {
+		return x.Tiers
+	}
+	return nil
+}
+
+func (x *GetBalanceResponse) GetFlows() uint32 {
+	if x != nil {
+		return x.Flows
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetUnlocated() uint32 {
+	if x != nil {
+		return x.Unlocated
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetLinks() []*LinkLoad {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *GetBalanceResponse) GetOmittedLinks() uint32 {
+	if x != nil {
+		return x.OmittedLinks
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetCollisions() []*Collision {
+	if x != nil {
+		return x.Collisions
+	}
+	return nil
+}
+
+func (x *GetBalanceResponse) GetOmittedCollisions() uint32 {
+	if x != nil {
+		return x.OmittedCollisions
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetIncasts() []*Incast {
+	if x != nil {
+		return x.Incasts
+	}
+	return nil
+}
+
+func (x *GetBalanceResponse) GetOmittedIncasts() uint32 {
+	if x != nil {
+		return x.OmittedIncasts
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetPinnedFlows() uint32 {
+	if x != nil {
+		return x.PinnedFlows
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetWeightedSwitches() uint32 {
+	if x != nil {
+		return x.WeightedSwitches
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetWeightError() float64 {
+	if x != nil {
+		return x.WeightError
+	}
+	return 0
+}
+
+func (x *GetBalanceResponse) GetDoing() string {
+	if x != nil {
+		return x.Doing
+	}
+	return ""
+}
+
+func (x *GetBalanceResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// Imbalance is the Flow Imbalance Metric of some links: the mean of |load - ideal| / ideal,
+// in percent. A link's ideal is its share by capacity.
+type Imbalance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tiers that the links join; 0 for all links between switches.
+	FromTier uint32 `protobuf:"varint,1,opt,name=from_tier,json=fromTier,proto3" json:"from_tier,omitempty"`
+	ToTier   uint32 `protobuf:"varint,2,opt,name=to_tier,json=toTier,proto3" json:"to_tier,omitempty"`
+	Links    uint32 `protobuf:"varint,3,opt,name=links,proto3" json:"links,omitempty"`
+	// Chance alone gives a by_flows of about 80 over the root of this.
+	FlowsPerLink float64 `protobuf:"fixed64,4,opt,name=flows_per_link,json=flowsPerLink,proto3" json:"flows_per_link,omitempty"`
+	ByFlows      float64 `protobuf:"fixed64,5,opt,name=by_flows,json=byFlows,proto3" json:"by_flows,omitempty"`
+	// Of all that the ports' counters count.
+	ByBytes       float64 `protobuf:"fixed64,6,opt,name=by_bytes,json=byBytes,proto3" json:"by_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Imbalance) Reset() {
+	*x = Imbalance{}
+	mi := &file_weft_v1_weft_proto_msgTypes[115]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Imbalance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Imbalance) ProtoMessage() {}
+
+func (x *Imbalance) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[115]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Imbalance.ProtoReflect.Descriptor instead.
+func (*Imbalance) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{115}
+}
+
+func (x *Imbalance) GetFromTier() uint32 {
+	if x != nil {
+		return x.FromTier
+	}
+	return 0
+}
+
+func (x *Imbalance) GetToTier() uint32 {
+	if x != nil {
+		return x.ToTier
+	}
+	return 0
+}
+
+func (x *Imbalance) GetLinks() uint32 {
+	if x != nil {
+		return x.Links
+	}
+	return 0
+}
+
+func (x *Imbalance) GetFlowsPerLink() float64 {
+	if x != nil {
+		return x.FlowsPerLink
+	}
+	return 0
+}
+
+func (x *Imbalance) GetByFlows() float64 {
+	if x != nil {
+		return x.ByFlows
+	}
+	return 0
+}
+
+func (x *Imbalance) GetByBytes() float64 {
+	if x != nil {
+		return x.ByBytes
+	}
+	return 0
+}
+
+// LinkLoad is what a link between switches carries, and what it would under a perfect spread.
+type LinkLoad struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Link     *Link                  `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	FromTier uint32                 `protobuf:"varint,2,opt,name=from_tier,json=fromTier,proto3" json:"from_tier,omitempty"`
+	ToTier   uint32                 `protobuf:"varint,3,opt,name=to_tier,json=toTier,proto3" json:"to_tier,omitempty"`
+	// 0 if it is unknown.
+	Speed      float64 `protobuf:"fixed64,4,opt,name=speed,proto3" json:"speed,omitempty"`
+	Rate       float64 `protobuf:"fixed64,5,opt,name=rate,proto3" json:"rate,omitempty"`
+	IdealRate  float64 `protobuf:"fixed64,6,opt,name=ideal_rate,json=idealRate,proto3" json:"ideal_rate,omitempty"`
+	Flows      uint32  `protobuf:"varint,7,opt,name=flows,proto3" json:"flows,omitempty"`
+	IdealFlows float64 `protobuf:"fixed64,8,opt,name=ideal_flows,json=idealFlows,proto3" json:"ideal_flows,omitempty"`
+	// It is down or drained.
+	Avoided       bool `protobuf:"varint,9,opt,name=avoided,proto3" json:"avoided,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkLoad) Reset() {
+	*x = LinkLoad{}
+	mi := &file_weft_v1_weft_proto_msgTypes[116]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkLoad) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkLoad) ProtoMessage() {}
+
+func (x *LinkLoad) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[116]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkLoad.ProtoReflect.Descriptor instead.
+func (*LinkLoad) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{116}
+}
+
+func (x *LinkLoad) GetLink() *Link {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
+func (x *LinkLoad) GetFromTier() uint32 {
+	if x != nil {
+		return x.FromTier
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetToTier() uint32 {
+	if x != nil {
+		return x.ToTier
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetSpeed() float64 {
+	if x != nil {
+		return x.Speed
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetIdealRate() float64 {
+	if x != nil {
+		return x.IdealRate
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetFlows() uint32 {
+	if x != nil {
+		return x.Flows
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetIdealFlows() float64 {
+	if x != nil {
+		return x.IdealFlows
+	}
+	return 0
+}
+
+func (x *LinkLoad) GetAvoided() bool {
+	if x != nil {
+		return x.Avoided
+	}
+	return false
+}
+
+// Collision is a link between switches whose large flows want more than it has.
+type Collision struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Link   *Link                  `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	Speed  float64                `protobuf:"fixed64,2,opt,name=speed,proto3" json:"speed,omitempty"`
+	Demand float64                `protobuf:"fixed64,3,opt,name=demand,proto3" json:"demand,omitempty"`
+	// The first 32, and the number of the rest.
+	Flows         []*Flow `protobuf:"bytes,4,rep,name=flows,proto3" json:"flows,omitempty"`
+	OmittedFlows  uint32  `protobuf:"varint,5,opt,name=omitted_flows,json=omittedFlows,proto3" json:"omitted_flows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Collision) Reset() {
+	*x = Collision{}
+	mi := &file_weft_v1_weft_proto_msgTypes[117]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Collision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Collision) ProtoMessage() {}
+
+func (x *Collision) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[117]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Collision.ProtoReflect.Descriptor instead.
+func (*Collision) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{117}
+}
+
+func (x *Collision) GetLink() *Link {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
+func (x *Collision) GetSpeed() float64 {
+	if x != nil {
+		return x.Speed
+	}
+	return 0
+}
+
+func (x *Collision) GetDemand() float64 {
+	if x != nil {
+		return x.Demand
+	}
+	return 0
+}
+
+func (x *Collision) GetFlows() []*Flow {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+func (x *Collision) GetOmittedFlows() uint32 {
+	if x != nil {
+		return x.OmittedFlows
+	}
+	return 0
+}
+
+// Incast is a NIC whose senders could send more than it can receive. No routing helps that.
+type Incast struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nic           *Port                  `protobuf:"bytes,1,opt,name=nic,proto3" json:"nic,omitempty"`
+	Senders       uint32                 `protobuf:"varint,2,opt,name=senders,proto3" json:"senders,omitempty"`
+	Flows         uint32                 `protobuf:"varint,3,opt,name=flows,proto3" json:"flows,omitempty"`
+	Speed         float64                `protobuf:"fixed64,4,opt,name=speed,proto3" json:"speed,omitempty"`
+	Offered       float64                `protobuf:"fixed64,5,opt,name=offered,proto3" json:"offered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Incast) Reset() {
+	*x = Incast{}
+	mi := &file_weft_v1_weft_proto_msgTypes[118]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Incast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Incast) ProtoMessage() {}
+
+func (x *Incast) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[118]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Incast.ProtoReflect.Descriptor instead.
+func (*Incast) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{118}
+}
+
+func (x *Incast) GetNic() *Port {
+	if x != nil {
+		return x.Nic
+	}
+	return nil
+}
+
+func (x *Incast) GetSenders() uint32 {
+	if x != nil {
+		return x.Senders
+	}
+	return 0
+}
+
+func (x *Incast) GetFlows() uint32 {
+	if x != nil {
+		return x.Flows
+	}
+	return 0
+}
+
+func (x *Incast) GetSpeed() float64 {
+	if x != nil {
+		return x.Speed
+	}
+	return 0
+}
+
+func (x *Incast) GetOffered() float64 {
+	if x != nil {
+		return x.Offered
+	}
+	return 0
+}
+
+// ForecastRequest is a change to be foreseen. It needs at least one of its first three fields.
+type ForecastRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Drain *Targets               `protobuf:"bytes,1,opt,name=drain,proto3" json:"drain,omitempty"`
+	Fail  *Targets               `protobuf:"bytes,2,opt,name=fail,proto3" json:"fail,omitempty"`
+	// Place flows and set weights afterwards, whatever the config says.
+	Rebalance bool `protobuf:"varint,3,opt,name=rebalance,proto3" json:"rebalance,omitempty"`
+	// The most links to list.
+	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForecastRequest) Reset() {
+	*x = ForecastRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[119]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForecastRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForecastRequest) ProtoMessage() {}
+
+func (x *ForecastRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[119]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForecastRequest.ProtoReflect.Descriptor instead.
+func (*ForecastRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{119}
+}
+
+func (x *ForecastRequest) GetDrain() *Targets {
+	if x != nil {
+		return x.Drain
+	}
+	return nil
+}
+
+func (x *ForecastRequest) GetFail() *Targets {
+	if x != nil {
+		return x.Fail
+	}
+	return nil
+}
+
+func (x *ForecastRequest) GetRebalance() bool {
+	if x != nil {
+		return x.Rebalance
+	}
+	return false
+}
+
+func (x *ForecastRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// ForecastResponse is what the change would do to the traffic of the moment.
+type ForecastResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By falling share of their speed afterwards.
+	Links        []*LinkForecast `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	OmittedLinks uint32          `protobuf:"varint,2,opt,name=omitted_links,json=omittedLinks,proto3" json:"omitted_links,omitempty"`
+	// The highest shares. 1 is a full link, and they can be more.
+	PeakBefore float64 `protobuf:"fixed64,3,opt,name=peak_before,json=peakBefore,proto3" json:"peak_before,omitempty"`
+	PeakAfter  float64 `protobuf:"fixed64,4,opt,name=peak_after,json=peakAfter,proto3" json:"peak_after,omitempty"`
+	// The large flows that lose their path, and those that are pinned to another.
+	Displaced uint32 `protobuf:"varint,5,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	Placed    uint32 `protobuf:"varint,6,opt,name=placed,proto3" json:"placed,omitempty"`
+	// The rate of the traffic that has no way left.
+	Stranded float64 `protobuf:"fixed64,7,opt,name=stranded,proto3" json:"stranded,omitempty"`
+	// As in a plan.
+	Narrowest *Bottleneck `protobuf:"bytes,8,opt,name=narrowest,proto3" json:"narrowest,omitempty"`
+	// Why a drain would have to be forced.
+	Risk          string   `protobuf:"bytes,9,opt,name=risk,proto3" json:"risk,omitempty"`
+	Notes         []string `protobuf:"bytes,10,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForecastResponse) Reset() {
+	*x = ForecastResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[120]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForecastResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForecastResponse) ProtoMessage() {}
+
+func (x *ForecastResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[120]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForecastResponse.ProtoReflect.Descriptor instead.
+func (*ForecastResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{120}
+}
+
+func (x *ForecastResponse) GetLinks() []*LinkForecast {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *ForecastResponse) GetOmittedLinks() uint32 {
+	if x != nil {
+		return x.OmittedLinks
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetPeakBefore() float64 {
+	if x != nil {
+		return x.PeakBefore
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetPeakAfter() float64 {
+	if x != nil {
+		return x.PeakAfter
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetDisplaced() uint32 {
+	if x != nil {
+		return x.Displaced
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetPlaced() uint32 {
+	if x != nil {
+		return x.Placed
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetStranded() float64 {
+	if x != nil {
+		return x.Stranded
+	}
+	return 0
+}
+
+func (x *ForecastResponse) GetNarrowest() *Bottleneck {
+	if x != nil {
+		return x.Narrowest
+	}
+	return nil
+}
+
+func (x *ForecastResponse) GetRisk() string {
+	if x != nil {
+		return x.Risk
+	}
+	return ""
+}
+
+func (x *ForecastResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// LinkForecast is the load that is offered to a link between switches, now and afterwards.
+type LinkForecast struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Link          *Link                  `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	Speed         float64                `protobuf:"fixed64,2,opt,name=speed,proto3" json:"speed,omitempty"`
+	Before        float64                `protobuf:"fixed64,3,opt,name=before,proto3" json:"before,omitempty"`
+	After         float64                `protobuf:"fixed64,4,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkForecast) Reset() {
+	*x = LinkForecast{}
+	mi := &file_weft_v1_weft_proto_msgTypes[121]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkForecast) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkForecast) ProtoMessage() {}
+
+func (x *LinkForecast) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[121]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkForecast.ProtoReflect.Descriptor instead.
+func (*LinkForecast) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{121}
+}
+
+func (x *LinkForecast) GetLink() *Link {
+	if x != nil {
+		return x.Link
+	}
+	return nil
+}
+
+func (x *LinkForecast) GetSpeed() float64 {
+	if x != nil {
+		return x.Speed
+	}
+	return 0
+}
+
+func (x *LinkForecast) GetBefore() float64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *LinkForecast) GetAfter() float64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+// SurveyRequest is an order.
+type SurveyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Workload      []*Transfer            `protobuf:"bytes,3,rep,name=workload,proto3" json:"workload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyRequest) Reset() {
+	*x = SurveyRequest{}
+	mi := &file_weft_v1_weft_proto_msgTypes[122]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyRequest) ProtoMessage() {}
+
+func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[122]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
+func (*SurveyRequest) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{122}
+}
+
+func (x *SurveyRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *SurveyRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SurveyRequest) GetWorkload() []*Transfer {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+// SurveyResponse says that the survey has begun.
+type SurveyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Repeated      bool                   `protobuf:"varint,1,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyResponse) Reset() {
+	*x = SurveyResponse{}
+	mi := &file_weft_v1_weft_proto_msgTypes[123]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyResponse) ProtoMessage() {}
+
+func (x *SurveyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weft_v1_weft_proto_msgTypes[123]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyResponse.ProtoReflect.Descriptor instead.
+func (*SurveyResponse) Descriptor() ([]byte, []int) {
+	return file_weft_v1_weft_proto_rawDescGZIP(), []int{123}
+}
+
+func (x *SurveyResponse) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
 }
 
 var File_weft_v1_weft_proto protoreflect.FileDescriptor
@@ -8357,7 +9700,7 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x0eGetPlanRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\"4\n" +
 	"\x0fGetPlanResponse\x12!\n" +
-	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\"\x83\x04\n" +
+	"\x04plan\x18\x01 \x01(\v2\r.weft.v1.PlanR\x04plan\"\xcd\x04\n" +
 	"\x04Plan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -8376,7 +9719,12 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\adecided\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\adecided\x12\x1d\n" +
 	"\n" +
 	"decided_by\x18\x0f \x01(\tR\tdecidedBy\x12\x12\n" +
-	"\x04note\x18\x10 \x01(\tR\x04note\"\xbb\x01\n" +
+	"\x04note\x18\x10 \x01(\tR\x04note\x12#\n" +
+	"\x05moves\x18\x11 \x03(\v2\r.weft.v1.MoveR\x05moves\x12#\n" +
+	"\romitted_moves\x18\x12 \x01(\rR\fomittedMoves\"L\n" +
+	"\x04Move\x12!\n" +
+	"\x04flow\x18\x01 \x01(\v2\r.weft.v1.FlowR\x04flow\x12!\n" +
+	"\x04path\x18\x02 \x03(\v2\r.weft.v1.LinkR\x04path\"\xbb\x01\n" +
 	"\x06Change\x12!\n" +
 	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
 	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12\x16\n" +
@@ -8690,7 +10038,116 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\adropped\x18\x03 \x01(\tR\adropped\x12\x16\n" +
 	"\x06packet\x18\x04 \x01(\rR\x06packet\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12\x16\n" +
-	"\x06length\x18\x06 \x01(\rR\x06length2\xb7\x11\n" +
+	"\x06length\x18\x06 \x01(\rR\x06length\"\x86\x01\n" +
+	"\bTransfer\x12!\n" +
+	"\x04from\x18\x01 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x02 \x01(\v2\r.weft.v1.PortR\x02to\x12$\n" +
+	"\x05match\x18\x03 \x01(\v2\x0e.weft.v1.MatchR\x05match\x12\x12\n" +
+	"\x04line\x18\x04 \x01(\rR\x04line\"\x80\x01\n" +
+	"\x10ListFlowsRequest\x12-\n" +
+	"\bworkload\x18\x01 \x03(\v2\x11.weft.v1.TransferR\bworkload\x12'\n" +
+	"\athrough\x18\x02 \x01(\v2\r.weft.v1.PortR\athrough\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\"\xb0\x01\n" +
+	"\x11ListFlowsResponse\x12(\n" +
+	"\x05flows\x18\x01 \x03(\v2\x12.weft.v1.LargeFlowR\x05flows\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\rR\x05total\x12'\n" +
+	"\x0funmatched_lines\x18\x03 \x03(\rR\x0eunmatchedLines\x12\x1c\n" +
+	"\tsurveying\x18\x04 \x01(\bR\tsurveying\x12\x14\n" +
+	"\x05notes\x18\x05 \x03(\tR\x05notes\"\xa1\x02\n" +
+	"\tLargeFlow\x12!\n" +
+	"\x04flow\x18\x01 \x01(\v2\r.weft.v1.FlowR\x04flow\x12!\n" +
+	"\x04from\x18\x02 \x01(\v2\r.weft.v1.PortR\x04from\x12\x1d\n" +
+	"\x02to\x18\x03 \x01(\v2\r.weft.v1.PortR\x02to\x12\x12\n" +
+	"\x04rate\x18\x04 \x01(\x01R\x04rate\x12\x16\n" +
+	"\x06demand\x18\x05 \x01(\x01R\x06demand\x12!\n" +
+	"\x04path\x18\x06 \x03(\v2\r.weft.v1.LinkR\x04path\x12\x18\n" +
+	"\alocated\x18\a \x01(\bR\alocated\x12\x16\n" +
+	"\x06pinned\x18\b \x01(\bR\x06pinned\x12.\n" +
+	"\x04seen\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x04seen\"X\n" +
+	"\x11GetBalanceRequest\x12-\n" +
+	"\bworkload\x18\x01 \x03(\v2\x11.weft.v1.TransferR\bworkload\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xc4\x04\n" +
+	"\x12GetBalanceResponse\x12,\n" +
+	"\aoverall\x18\x01 \x01(\v2\x12.weft.v1.ImbalanceR\aoverall\x12(\n" +
+	"\x05tiers\x18\x02 \x03(\v2\x12.weft.v1.ImbalanceR\x05tiers\x12\x14\n" +
+	"\x05flows\x18\x03 \x01(\rR\x05flows\x12\x1c\n" +
+	"\tunlocated\x18\x04 \x01(\rR\tunlocated\x12'\n" +
+	"\x05links\x18\x05 \x03(\v2\x11.weft.v1.LinkLoadR\x05links\x12#\n" +
+	"\romitted_links\x18\x06 \x01(\rR\fomittedLinks\x122\n" +
+	"\n" +
+	"collisions\x18\a \x03(\v2\x12.weft.v1.CollisionR\n" +
+	"collisions\x12-\n" +
+	"\x12omitted_collisions\x18\b \x01(\rR\x11omittedCollisions\x12)\n" +
+	"\aincasts\x18\t \x03(\v2\x0f.weft.v1.IncastR\aincasts\x12'\n" +
+	"\x0fomitted_incasts\x18\n" +
+	" \x01(\rR\x0eomittedIncasts\x12!\n" +
+	"\fpinned_flows\x18\v \x01(\rR\vpinnedFlows\x12+\n" +
+	"\x11weighted_switches\x18\f \x01(\rR\x10weightedSwitches\x12!\n" +
+	"\fweight_error\x18\r \x01(\x01R\vweightError\x12\x14\n" +
+	"\x05doing\x18\x0e \x01(\tR\x05doing\x12\x14\n" +
+	"\x05notes\x18\x0f \x03(\tR\x05notes\"\xb3\x01\n" +
+	"\tImbalance\x12\x1b\n" +
+	"\tfrom_tier\x18\x01 \x01(\rR\bfromTier\x12\x17\n" +
+	"\ato_tier\x18\x02 \x01(\rR\x06toTier\x12\x14\n" +
+	"\x05links\x18\x03 \x01(\rR\x05links\x12$\n" +
+	"\x0eflows_per_link\x18\x04 \x01(\x01R\fflowsPerLink\x12\x19\n" +
+	"\bby_flows\x18\x05 \x01(\x01R\abyFlows\x12\x19\n" +
+	"\bby_bytes\x18\x06 \x01(\x01R\abyBytes\"\xfd\x01\n" +
+	"\bLinkLoad\x12!\n" +
+	"\x04link\x18\x01 \x01(\v2\r.weft.v1.LinkR\x04link\x12\x1b\n" +
+	"\tfrom_tier\x18\x02 \x01(\rR\bfromTier\x12\x17\n" +
+	"\ato_tier\x18\x03 \x01(\rR\x06toTier\x12\x14\n" +
+	"\x05speed\x18\x04 \x01(\x01R\x05speed\x12\x12\n" +
+	"\x04rate\x18\x05 \x01(\x01R\x04rate\x12\x1d\n" +
+	"\n" +
+	"ideal_rate\x18\x06 \x01(\x01R\tidealRate\x12\x14\n" +
+	"\x05flows\x18\a \x01(\rR\x05flows\x12\x1f\n" +
+	"\videal_flows\x18\b \x01(\x01R\n" +
+	"idealFlows\x12\x18\n" +
+	"\aavoided\x18\t \x01(\bR\aavoided\"\xa6\x01\n" +
+	"\tCollision\x12!\n" +
+	"\x04link\x18\x01 \x01(\v2\r.weft.v1.LinkR\x04link\x12\x14\n" +
+	"\x05speed\x18\x02 \x01(\x01R\x05speed\x12\x16\n" +
+	"\x06demand\x18\x03 \x01(\x01R\x06demand\x12#\n" +
+	"\x05flows\x18\x04 \x03(\v2\r.weft.v1.FlowR\x05flows\x12#\n" +
+	"\romitted_flows\x18\x05 \x01(\rR\fomittedFlows\"\x89\x01\n" +
+	"\x06Incast\x12\x1f\n" +
+	"\x03nic\x18\x01 \x01(\v2\r.weft.v1.PortR\x03nic\x12\x18\n" +
+	"\asenders\x18\x02 \x01(\rR\asenders\x12\x14\n" +
+	"\x05flows\x18\x03 \x01(\rR\x05flows\x12\x14\n" +
+	"\x05speed\x18\x04 \x01(\x01R\x05speed\x12\x18\n" +
+	"\aoffered\x18\x05 \x01(\x01R\aoffered\"\x93\x01\n" +
+	"\x0fForecastRequest\x12&\n" +
+	"\x05drain\x18\x01 \x01(\v2\x10.weft.v1.TargetsR\x05drain\x12$\n" +
+	"\x04fail\x18\x02 \x01(\v2\x10.weft.v1.TargetsR\x04fail\x12\x1c\n" +
+	"\trebalance\x18\x03 \x01(\bR\trebalance\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\"\xd3\x02\n" +
+	"\x10ForecastResponse\x12+\n" +
+	"\x05links\x18\x01 \x03(\v2\x15.weft.v1.LinkForecastR\x05links\x12#\n" +
+	"\romitted_links\x18\x02 \x01(\rR\fomittedLinks\x12\x1f\n" +
+	"\vpeak_before\x18\x03 \x01(\x01R\n" +
+	"peakBefore\x12\x1d\n" +
+	"\n" +
+	"peak_after\x18\x04 \x01(\x01R\tpeakAfter\x12\x1c\n" +
+	"\tdisplaced\x18\x05 \x01(\rR\tdisplaced\x12\x16\n" +
+	"\x06placed\x18\x06 \x01(\rR\x06placed\x12\x1a\n" +
+	"\bstranded\x18\a \x01(\x01R\bstranded\x121\n" +
+	"\tnarrowest\x18\b \x01(\v2\x13.weft.v1.BottleneckR\tnarrowest\x12\x12\n" +
+	"\x04risk\x18\t \x01(\tR\x04risk\x12\x14\n" +
+	"\x05notes\x18\n" +
+	" \x03(\tR\x05notes\"u\n" +
+	"\fLinkForecast\x12!\n" +
+	"\x04link\x18\x01 \x01(\v2\r.weft.v1.LinkR\x04link\x12\x14\n" +
+	"\x05speed\x18\x02 \x01(\x01R\x05speed\x12\x16\n" +
+	"\x06before\x18\x03 \x01(\x01R\x06before\x12\x14\n" +
+	"\x05after\x18\x04 \x01(\x01R\x05after\"u\n" +
+	"\rSurveyRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12-\n" +
+	"\bworkload\x18\x03 \x03(\v2\x11.weft.v1.TransferR\bworkload\",\n" +
+	"\x0eSurveyResponse\x12\x1a\n" +
+	"\brepeated\x18\x01 \x01(\bR\brepeated2\xcd\x13\n" +
 	"\vWeftService\x12G\n" +
 	"\tGetStatus\x12\x19.weft.v1.GetStatusRequest\x1a\x1a.weft.v1.GetStatusResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vGetTopology\x12\x1b.weft.v1.GetTopologyRequest\x1a\x1c.weft.v1.GetTopologyResponse\"\x03\x90\x02\x01\x12G\n" +
@@ -8702,6 +10159,10 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x03Why\x12\x13.weft.v1.WhyRequest\x1a\x14.weft.v1.WhyResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vListWeights\x12\x1b.weft.v1.ListWeightsRequest\x1a\x1c.weft.v1.ListWeightsResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vWatchEvents\x12\x1b.weft.v1.WatchEventsRequest\x1a\x1c.weft.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12G\n" +
+	"\tListFlows\x12\x19.weft.v1.ListFlowsRequest\x1a\x1a.weft.v1.ListFlowsResponse\"\x03\x90\x02\x01\x12J\n" +
+	"\n" +
+	"GetBalance\x12\x1a.weft.v1.GetBalanceRequest\x1a\x1b.weft.v1.GetBalanceResponse\"\x03\x90\x02\x01\x12D\n" +
+	"\bForecast\x12\x18.weft.v1.ForecastRequest\x1a\x19.weft.v1.ForecastResponse\"\x03\x90\x02\x01\x12G\n" +
 	"\tListPlans\x12\x19.weft.v1.ListPlansRequest\x1a\x1a.weft.v1.ListPlansResponse\"\x03\x90\x02\x01\x12A\n" +
 	"\aGetPlan\x12\x17.weft.v1.GetPlanRequest\x1a\x18.weft.v1.GetPlanResponse\"\x03\x90\x02\x01\x12G\n" +
 	"\tListHolds\x12\x19.weft.v1.ListHoldsRequest\x1a\x1a.weft.v1.ListHoldsResponse\"\x03\x90\x02\x01\x12A\n" +
@@ -8720,7 +10181,8 @@ const file_weft_v1_weft_proto_rawDesc = "" +
 	"\x13AcknowledgeIncident\x12#.weft.v1.AcknowledgeIncidentRequest\x1a$.weft.v1.AcknowledgeIncidentResponse\x12E\n" +
 	"\n" +
 	"OpenWindow\x12\x1a.weft.v1.OpenWindowRequest\x1a\x1b.weft.v1.OpenWindowResponse\x12H\n" +
-	"\vCloseWindow\x12\x1b.weft.v1.CloseWindowRequest\x1a\x1c.weft.v1.CloseWindowResponse\x12:\n" +
+	"\vCloseWindow\x12\x1b.weft.v1.CloseWindowRequest\x1a\x1c.weft.v1.CloseWindowResponse\x129\n" +
+	"\x06Survey\x12\x16.weft.v1.SurveyRequest\x1a\x17.weft.v1.SurveyResponse\x12:\n" +
 	"\x05Trace\x12\x15.weft.v1.TraceRequest\x1a\x16.weft.v1.TraceResponse(\x010\x01\x12B\n" +
 	"\tListAudit\x12\x19.weft.v1.ListAuditRequest\x1a\x1a.weft.v1.ListAuditResponse\x129\n" +
 	"\x06Reload\x12\x16.weft.v1.ReloadRequest\x1a\x17.weft.v1.ReloadResponse\x12;\n" +
@@ -8738,7 +10200,7 @@ func file_weft_v1_weft_proto_rawDescGZIP() []byte {
 	return file_weft_v1_weft_proto_rawDescData
 }
 
-var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 108)
+var file_weft_v1_weft_proto_msgTypes = make([]protoimpl.MessageInfo, 124)
 var file_weft_v1_weft_proto_goTypes = []any{
 	(*Port)(nil),                        // 0: weft.v1.Port
 	(*Link)(nil),                        // 1: weft.v1.Link
@@ -8790,74 +10252,90 @@ var file_weft_v1_weft_proto_goTypes = []any{
 	(*GetPlanRequest)(nil),              // 47: weft.v1.GetPlanRequest
 	(*GetPlanResponse)(nil),             // 48: weft.v1.GetPlanResponse
 	(*Plan)(nil),                        // 49: weft.v1.Plan
-	(*Change)(nil),                      // 50: weft.v1.Change
-	(*Bottleneck)(nil),                  // 51: weft.v1.Bottleneck
-	(*ApprovePlanRequest)(nil),          // 52: weft.v1.ApprovePlanRequest
-	(*ApprovePlanResponse)(nil),         // 53: weft.v1.ApprovePlanResponse
-	(*RejectPlanRequest)(nil),           // 54: weft.v1.RejectPlanRequest
-	(*RejectPlanResponse)(nil),          // 55: weft.v1.RejectPlanResponse
-	(*RollBackPlanRequest)(nil),         // 56: weft.v1.RollBackPlanRequest
-	(*RollBackPlanResponse)(nil),        // 57: weft.v1.RollBackPlanResponse
-	(*ListHoldsRequest)(nil),            // 58: weft.v1.ListHoldsRequest
-	(*ListHoldsResponse)(nil),           // 59: weft.v1.ListHoldsResponse
-	(*GetHoldRequest)(nil),              // 60: weft.v1.GetHoldRequest
-	(*GetHoldResponse)(nil),             // 61: weft.v1.GetHoldResponse
-	(*Hold)(nil),                        // 62: weft.v1.Hold
-	(*Targets)(nil),                     // 63: weft.v1.Targets
-	(*DrainRequest)(nil),                // 64: weft.v1.DrainRequest
-	(*DrainResponse)(nil),               // 65: weft.v1.DrainResponse
-	(*CutOff)(nil),                      // 66: weft.v1.CutOff
-	(*UndrainRequest)(nil),              // 67: weft.v1.UndrainRequest
-	(*UndrainResponse)(nil),             // 68: weft.v1.UndrainResponse
-	(*Freeze)(nil),                      // 69: weft.v1.Freeze
-	(*FreezeRequest)(nil),               // 70: weft.v1.FreezeRequest
-	(*FreezeResponse)(nil),              // 71: weft.v1.FreezeResponse
-	(*UnfreezeRequest)(nil),             // 72: weft.v1.UnfreezeRequest
-	(*UnfreezeResponse)(nil),            // 73: weft.v1.UnfreezeResponse
-	(*Pause)(nil),                       // 74: weft.v1.Pause
-	(*StopProbingRequest)(nil),          // 75: weft.v1.StopProbingRequest
-	(*StopProbingResponse)(nil),         // 76: weft.v1.StopProbingResponse
-	(*StartProbingRequest)(nil),         // 77: weft.v1.StartProbingRequest
-	(*StartProbingResponse)(nil),        // 78: weft.v1.StartProbingResponse
-	(*AcknowledgeIncidentRequest)(nil),  // 79: weft.v1.AcknowledgeIncidentRequest
-	(*AcknowledgeIncidentResponse)(nil), // 80: weft.v1.AcknowledgeIncidentResponse
-	(*Window)(nil),                      // 81: weft.v1.Window
-	(*ListWindowsRequest)(nil),          // 82: weft.v1.ListWindowsRequest
-	(*ListWindowsResponse)(nil),         // 83: weft.v1.ListWindowsResponse
-	(*OpenWindowRequest)(nil),           // 84: weft.v1.OpenWindowRequest
-	(*OpenWindowResponse)(nil),          // 85: weft.v1.OpenWindowResponse
-	(*CloseWindowRequest)(nil),          // 86: weft.v1.CloseWindowRequest
-	(*CloseWindowResponse)(nil),         // 87: weft.v1.CloseWindowResponse
-	(*ListAuditRequest)(nil),            // 88: weft.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),           // 89: weft.v1.ListAuditResponse
-	(*AuditEntry)(nil),                  // 90: weft.v1.AuditEntry
-	(*ReloadRequest)(nil),               // 91: weft.v1.ReloadRequest
-	(*ReloadResponse)(nil),              // 92: weft.v1.ReloadResponse
-	(*BackupRequest)(nil),               // 93: weft.v1.BackupRequest
-	(*BackupResponse)(nil),              // 94: weft.v1.BackupResponse
-	(*TraceRequest)(nil),                // 95: weft.v1.TraceRequest
-	(*TraceTask)(nil),                   // 96: weft.v1.TraceTask
-	(*Filter)(nil),                      // 97: weft.v1.Filter
-	(*Match)(nil),                       // 98: weft.v1.Match
-	(*TraceResponse)(nil),               // 99: weft.v1.TraceResponse
-	(*Trace)(nil),                       // 100: weft.v1.Trace
-	(*Finding)(nil),                     // 101: weft.v1.Finding
-	(*TracePath)(nil),                   // 102: weft.v1.TracePath
-	(*TraceHop)(nil),                    // 103: weft.v1.TraceHop
-	(*TracedPacket)(nil),                // 104: weft.v1.TracedPacket
-	(*LinkCount)(nil),                   // 105: weft.v1.LinkCount
-	(*TracePeriod)(nil),                 // 106: weft.v1.TracePeriod
-	(*TraceFrame)(nil),                  // 107: weft.v1.TraceFrame
-	(*durationpb.Duration)(nil),         // 108: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),       // 109: google.protobuf.Timestamp
+	(*Move)(nil),                        // 50: weft.v1.Move
+	(*Change)(nil),                      // 51: weft.v1.Change
+	(*Bottleneck)(nil),                  // 52: weft.v1.Bottleneck
+	(*ApprovePlanRequest)(nil),          // 53: weft.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),         // 54: weft.v1.ApprovePlanResponse
+	(*RejectPlanRequest)(nil),           // 55: weft.v1.RejectPlanRequest
+	(*RejectPlanResponse)(nil),          // 56: weft.v1.RejectPlanResponse
+	(*RollBackPlanRequest)(nil),         // 57: weft.v1.RollBackPlanRequest
+	(*RollBackPlanResponse)(nil),        // 58: weft.v1.RollBackPlanResponse
+	(*ListHoldsRequest)(nil),            // 59: weft.v1.ListHoldsRequest
+	(*ListHoldsResponse)(nil),           // 60: weft.v1.ListHoldsResponse
+	(*GetHoldRequest)(nil),              // 61: weft.v1.GetHoldRequest
+	(*GetHoldResponse)(nil),             // 62: weft.v1.GetHoldResponse
+	(*Hold)(nil),                        // 63: weft.v1.Hold
+	(*Targets)(nil),                     // 64: weft.v1.Targets
+	(*DrainRequest)(nil),                // 65: weft.v1.DrainRequest
+	(*DrainResponse)(nil),               // 66: weft.v1.DrainResponse
+	(*CutOff)(nil),                      // 67: weft.v1.CutOff
+	(*UndrainRequest)(nil),              // 68: weft.v1.UndrainRequest
+	(*UndrainResponse)(nil),             // 69: weft.v1.UndrainResponse
+	(*Freeze)(nil),                      // 70: weft.v1.Freeze
+	(*FreezeRequest)(nil),               // 71: weft.v1.FreezeRequest
+	(*FreezeResponse)(nil),              // 72: weft.v1.FreezeResponse
+	(*UnfreezeRequest)(nil),             // 73: weft.v1.UnfreezeRequest
+	(*UnfreezeResponse)(nil),            // 74: weft.v1.UnfreezeResponse
+	(*Pause)(nil),                       // 75: weft.v1.Pause
+	(*StopProbingRequest)(nil),          // 76: weft.v1.StopProbingRequest
+	(*StopProbingResponse)(nil),         // 77: weft.v1.StopProbingResponse
+	(*StartProbingRequest)(nil),         // 78: weft.v1.StartProbingRequest
+	(*StartProbingResponse)(nil),        // 79: weft.v1.StartProbingResponse
+	(*AcknowledgeIncidentRequest)(nil),  // 80: weft.v1.AcknowledgeIncidentRequest
+	(*AcknowledgeIncidentResponse)(nil), // 81: weft.v1.AcknowledgeIncidentResponse
+	(*Window)(nil),                      // 82: weft.v1.Window
+	(*ListWindowsRequest)(nil),          // 83: weft.v1.ListWindowsRequest
+	(*ListWindowsResponse)(nil),         // 84: weft.v1.ListWindowsResponse
+	(*OpenWindowRequest)(nil),           // 85: weft.v1.OpenWindowRequest
+	(*OpenWindowResponse)(nil),          // 86: weft.v1.OpenWindowResponse
+	(*CloseWindowRequest)(nil),          // 87: weft.v1.CloseWindowRequest
+	(*CloseWindowResponse)(nil),         // 88: weft.v1.CloseWindowResponse
+	(*ListAuditRequest)(nil),            // 89: weft.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 90: weft.v1.ListAuditResponse
+	(*AuditEntry)(nil),                  // 91: weft.v1.AuditEntry
+	(*ReloadRequest)(nil),               // 92: weft.v1.ReloadRequest
+	(*ReloadResponse)(nil),              // 93: weft.v1.ReloadResponse
+	(*BackupRequest)(nil),               // 94: weft.v1.BackupRequest
+	(*BackupResponse)(nil),              // 95: weft.v1.BackupResponse
+	(*TraceRequest)(nil),                // 96: weft.v1.TraceRequest
+	(*TraceTask)(nil),                   // 97: weft.v1.TraceTask
+	(*Filter)(nil),                      // 98: weft.v1.Filter
+	(*Match)(nil),                       // 99: weft.v1.Match
+	(*TraceResponse)(nil),               // 100: weft.v1.TraceResponse
+	(*Trace)(nil),                       // 101: weft.v1.Trace
+	(*Finding)(nil),                     // 102: weft.v1.Finding
+	(*TracePath)(nil),                   // 103: weft.v1.TracePath
+	(*TraceHop)(nil),                    // 104: weft.v1.TraceHop
+	(*TracedPacket)(nil),                // 105: weft.v1.TracedPacket
+	(*LinkCount)(nil),                   // 106: weft.v1.LinkCount
+	(*TracePeriod)(nil),                 // 107: weft.v1.TracePeriod
+	(*TraceFrame)(nil),                  // 108: weft.v1.TraceFrame
+	(*Transfer)(nil),                    // 109: weft.v1.Transfer
+	(*ListFlowsRequest)(nil),            // 110: weft.v1.ListFlowsRequest
+	(*ListFlowsResponse)(nil),           // 111: weft.v1.ListFlowsResponse
+	(*LargeFlow)(nil),                   // 112: weft.v1.LargeFlow
+	(*GetBalanceRequest)(nil),           // 113: weft.v1.GetBalanceRequest
+	(*GetBalanceResponse)(nil),          // 114: weft.v1.GetBalanceResponse
+	(*Imbalance)(nil),                   // 115: weft.v1.Imbalance
+	(*LinkLoad)(nil),                    // 116: weft.v1.LinkLoad
+	(*Collision)(nil),                   // 117: weft.v1.Collision
+	(*Incast)(nil),                      // 118: weft.v1.Incast
+	(*ForecastRequest)(nil),             // 119: weft.v1.ForecastRequest
+	(*ForecastResponse)(nil),            // 120: weft.v1.ForecastResponse
+	(*LinkForecast)(nil),                // 121: weft.v1.LinkForecast
+	(*SurveyRequest)(nil),               // 122: weft.v1.SurveyRequest
+	(*SurveyResponse)(nil),              // 123: weft.v1.SurveyResponse
+	(*durationpb.Duration)(nil),         // 124: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),       // 125: google.protobuf.Timestamp
 }
 var file_weft_v1_weft_proto_depIdxs = []int32{
 	0,   // 0: weft.v1.Link.from:type_name -> weft.v1.Port
 	0,   // 1: weft.v1.Link.to:type_name -> weft.v1.Port
 	4,   // 2: weft.v1.GetStatusResponse.switches:type_name -> weft.v1.SwitchStatus
 	6,   // 3: weft.v1.GetStatusResponse.agents:type_name -> weft.v1.AgentStatus
-	69,  // 4: weft.v1.GetStatusResponse.freeze:type_name -> weft.v1.Freeze
-	74,  // 5: weft.v1.GetStatusResponse.pause:type_name -> weft.v1.Pause
+	70,  // 4: weft.v1.GetStatusResponse.freeze:type_name -> weft.v1.Freeze
+	75,  // 5: weft.v1.GetStatusResponse.pause:type_name -> weft.v1.Pause
 	5,   // 6: weft.v1.SwitchStatus.gnmi:type_name -> weft.v1.Session
 	5,   // 7: weft.v1.SwitchStatus.p4runtime:type_name -> weft.v1.Session
 	9,   // 8: weft.v1.GetTopologyResponse.switches:type_name -> weft.v1.Switch
@@ -8868,195 +10346,233 @@ var file_weft_v1_weft_proto_depIdxs = []int32{
 	14,  // 13: weft.v1.ListLinksResponse.links:type_name -> weft.v1.LinkHealth
 	0,   // 14: weft.v1.LinkHealth.from:type_name -> weft.v1.Port
 	0,   // 15: weft.v1.LinkHealth.to:type_name -> weft.v1.Port
-	108, // 16: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
+	124, // 16: weft.v1.LinkHealth.delay:type_name -> google.protobuf.Duration
 	15,  // 17: weft.v1.LinkHealth.counters:type_name -> weft.v1.LinkCounters
 	18,  // 18: weft.v1.ListNicsResponse.nics:type_name -> weft.v1.NicStatus
 	19,  // 19: weft.v1.NicStatus.counters:type_name -> weft.v1.RdmaCounters
-	108, // 20: weft.v1.NicStatus.send_time:type_name -> google.protobuf.Duration
+	124, // 20: weft.v1.NicStatus.send_time:type_name -> google.protobuf.Duration
 	24,  // 21: weft.v1.ListIncidentsResponse.incidents:type_name -> weft.v1.Incident
 	24,  // 22: weft.v1.GetIncidentResponse.incident:type_name -> weft.v1.Incident
 	0,   // 23: weft.v1.Incident.from:type_name -> weft.v1.Port
 	0,   // 24: weft.v1.Incident.to:type_name -> weft.v1.Port
 	25,  // 25: weft.v1.Incident.candidates:type_name -> weft.v1.Place
 	26,  // 26: weft.v1.Incident.flows:type_name -> weft.v1.Flow
-	109, // 27: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
-	109, // 28: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
-	109, // 29: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
+	125, // 27: weft.v1.Incident.began:type_name -> google.protobuf.Timestamp
+	125, // 28: weft.v1.Incident.opened:type_name -> google.protobuf.Timestamp
+	125, // 29: weft.v1.Incident.closed:type_name -> google.protobuf.Timestamp
 	28,  // 30: weft.v1.Incident.evidence:type_name -> weft.v1.Evidence
 	27,  // 31: weft.v1.Incident.testimony:type_name -> weft.v1.Testimony
 	29,  // 32: weft.v1.Incident.history:type_name -> weft.v1.HistoryEntry
-	109, // 33: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
+	125, // 33: weft.v1.Incident.acknowledged:type_name -> google.protobuf.Timestamp
 	0,   // 34: weft.v1.Place.from:type_name -> weft.v1.Port
 	0,   // 35: weft.v1.Place.to:type_name -> weft.v1.Port
 	1,   // 36: weft.v1.Evidence.rival:type_name -> weft.v1.Link
-	109, // 37: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	125, // 37: weft.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
 	32,  // 38: weft.v1.GetCoverageResponse.steady:type_name -> weft.v1.Budget
 	32,  // 39: weft.v1.GetCoverageResponse.burst:type_name -> weft.v1.Budget
 	32,  // 40: weft.v1.GetCoverageResponse.mirror:type_name -> weft.v1.Budget
 	33,  // 41: weft.v1.GetCoverageResponse.gaps:type_name -> weft.v1.Gap
 	25,  // 42: weft.v1.Gap.place:type_name -> weft.v1.Place
-	109, // 43: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
-	109, // 44: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
+	125, // 43: weft.v1.WhyRequest.since:type_name -> google.protobuf.Timestamp
+	125, // 44: weft.v1.WhyRequest.until:type_name -> google.protobuf.Timestamp
 	36,  // 45: weft.v1.WhyResponse.happenings:type_name -> weft.v1.Happening
-	109, // 46: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
-	109, // 47: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
-	108, // 48: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
-	108, // 49: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
+	125, // 46: weft.v1.Happening.start:type_name -> google.protobuf.Timestamp
+	125, // 47: weft.v1.Happening.end:type_name -> google.protobuf.Timestamp
+	124, // 48: weft.v1.Happening.duration:type_name -> google.protobuf.Duration
+	124, // 49: weft.v1.Happening.harm:type_name -> google.protobuf.Duration
 	39,  // 50: weft.v1.ListWeightsResponse.weights:type_name -> weft.v1.Weights
 	40,  // 51: weft.v1.Weights.next_hops:type_name -> weft.v1.NextHop
 	0,   // 52: weft.v1.NextHop.to:type_name -> weft.v1.Port
-	109, // 53: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
+	125, // 53: weft.v1.WatchEventsRequest.after_time:type_name -> google.protobuf.Timestamp
 	43,  // 54: weft.v1.WatchEventsResponse.event:type_name -> weft.v1.Event
-	109, // 55: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
+	125, // 55: weft.v1.Event.time:type_name -> google.protobuf.Timestamp
 	24,  // 56: weft.v1.Event.incident:type_name -> weft.v1.Incident
 	44,  // 57: weft.v1.Event.missed:type_name -> weft.v1.Missed
 	49,  // 58: weft.v1.ListPlansResponse.plans:type_name -> weft.v1.Plan
 	49,  // 59: weft.v1.GetPlanResponse.plan:type_name -> weft.v1.Plan
 	1,   // 60: weft.v1.Plan.links:type_name -> weft.v1.Link
-	50,  // 61: weft.v1.Plan.changes:type_name -> weft.v1.Change
-	51,  // 62: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
-	109, // 63: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
-	109, // 64: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
-	0,   // 65: weft.v1.Change.from:type_name -> weft.v1.Port
-	0,   // 66: weft.v1.Change.to:type_name -> weft.v1.Port
-	49,  // 67: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
-	49,  // 68: weft.v1.RejectPlanResponse.plan:type_name -> weft.v1.Plan
-	49,  // 69: weft.v1.RollBackPlanResponse.plan:type_name -> weft.v1.Plan
-	62,  // 70: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
-	62,  // 71: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
-	25,  // 72: weft.v1.Hold.places:type_name -> weft.v1.Place
-	109, // 73: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
-	109, // 74: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
-	109, // 75: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
-	0,   // 76: weft.v1.Targets.cables:type_name -> weft.v1.Port
-	63,  // 77: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
-	109, // 78: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
-	108, // 79: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
-	62,  // 80: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
-	49,  // 81: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
-	0,   // 82: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
-	0,   // 83: weft.v1.CutOff.nics:type_name -> weft.v1.Port
-	63,  // 84: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
-	62,  // 85: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
-	49,  // 86: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
-	109, // 87: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
-	69,  // 88: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
-	69,  // 89: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
-	109, // 90: weft.v1.Pause.since:type_name -> google.protobuf.Timestamp
-	74,  // 91: weft.v1.StopProbingResponse.pause:type_name -> weft.v1.Pause
-	74,  // 92: weft.v1.StartProbingResponse.pause:type_name -> weft.v1.Pause
-	24,  // 93: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
-	25,  // 94: weft.v1.Window.places:type_name -> weft.v1.Place
-	109, // 95: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
-	109, // 96: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
-	81,  // 97: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
-	63,  // 98: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
-	109, // 99: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
-	109, // 100: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
-	108, // 101: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
-	81,  // 102: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
-	81,  // 103: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
-	109, // 104: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	90,  // 105: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
-	109, // 106: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	96,  // 107: weft.v1.TraceRequest.task:type_name -> weft.v1.TraceTask
-	97,  // 108: weft.v1.TraceTask.filter:type_name -> weft.v1.Filter
-	108, // 109: weft.v1.TraceTask.duration:type_name -> google.protobuf.Duration
-	98,  // 110: weft.v1.Filter.outer:type_name -> weft.v1.Match
-	98,  // 111: weft.v1.Filter.inner:type_name -> weft.v1.Match
-	100, // 112: weft.v1.TraceResponse.trace:type_name -> weft.v1.Trace
-	107, // 113: weft.v1.TraceResponse.frames:type_name -> weft.v1.TraceFrame
-	106, // 114: weft.v1.TraceResponse.period:type_name -> weft.v1.TracePeriod
-	96,  // 115: weft.v1.Trace.task:type_name -> weft.v1.TraceTask
-	109, // 116: weft.v1.Trace.started:type_name -> google.protobuf.Timestamp
-	109, // 117: weft.v1.Trace.ended:type_name -> google.protobuf.Timestamp
-	101, // 118: weft.v1.Trace.verdict:type_name -> weft.v1.Finding
-	101, // 119: weft.v1.Trace.findings:type_name -> weft.v1.Finding
-	102, // 120: weft.v1.Trace.paths:type_name -> weft.v1.TracePath
-	104, // 121: weft.v1.Trace.packets:type_name -> weft.v1.TracedPacket
-	105, // 122: weft.v1.Trace.links:type_name -> weft.v1.LinkCount
-	106, // 123: weft.v1.Trace.periods:type_name -> weft.v1.TracePeriod
-	1,   // 124: weft.v1.Finding.link:type_name -> weft.v1.Link
-	0,   // 125: weft.v1.TracePath.from:type_name -> weft.v1.Port
-	0,   // 126: weft.v1.TracePath.to:type_name -> weft.v1.Port
-	103, // 127: weft.v1.TracePath.hops:type_name -> weft.v1.TraceHop
-	26,  // 128: weft.v1.TracePath.flow:type_name -> weft.v1.Flow
-	26,  // 129: weft.v1.TracedPacket.flow:type_name -> weft.v1.Flow
-	0,   // 130: weft.v1.LinkCount.from:type_name -> weft.v1.Port
-	0,   // 131: weft.v1.LinkCount.to:type_name -> weft.v1.Port
-	109, // 132: weft.v1.TracePeriod.from:type_name -> google.protobuf.Timestamp
-	109, // 133: weft.v1.TracePeriod.to:type_name -> google.protobuf.Timestamp
-	105, // 134: weft.v1.TracePeriod.links:type_name -> weft.v1.LinkCount
-	101, // 135: weft.v1.TracePeriod.findings:type_name -> weft.v1.Finding
-	109, // 136: weft.v1.TraceFrame.time:type_name -> google.protobuf.Timestamp
-	0,   // 137: weft.v1.TraceFrame.port:type_name -> weft.v1.Port
-	2,   // 138: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
-	7,   // 139: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
-	12,  // 140: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
-	16,  // 141: weft.v1.WeftService.ListNics:input_type -> weft.v1.ListNicsRequest
-	20,  // 142: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
-	22,  // 143: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
-	30,  // 144: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
-	34,  // 145: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
-	37,  // 146: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
-	41,  // 147: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
-	45,  // 148: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
-	47,  // 149: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
-	58,  // 150: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
-	60,  // 151: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
-	82,  // 152: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
-	52,  // 153: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
-	54,  // 154: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
-	56,  // 155: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
-	64,  // 156: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
-	67,  // 157: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
-	70,  // 158: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
-	72,  // 159: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
-	75,  // 160: weft.v1.WeftService.StopProbing:input_type -> weft.v1.StopProbingRequest
-	77,  // 161: weft.v1.WeftService.StartProbing:input_type -> weft.v1.StartProbingRequest
-	79,  // 162: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
-	84,  // 163: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
-	86,  // 164: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
-	95,  // 165: weft.v1.WeftService.Trace:input_type -> weft.v1.TraceRequest
-	88,  // 166: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
-	91,  // 167: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
-	93,  // 168: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
-	3,   // 169: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
-	8,   // 170: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
-	13,  // 171: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
-	17,  // 172: weft.v1.WeftService.ListNics:output_type -> weft.v1.ListNicsResponse
-	21,  // 173: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
-	23,  // 174: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
-	31,  // 175: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
-	35,  // 176: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
-	38,  // 177: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
-	42,  // 178: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
-	46,  // 179: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
-	48,  // 180: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
-	59,  // 181: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
-	61,  // 182: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
-	83,  // 183: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
-	53,  // 184: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
-	55,  // 185: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
-	57,  // 186: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
-	65,  // 187: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
-	68,  // 188: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
-	71,  // 189: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
-	73,  // 190: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
-	76,  // 191: weft.v1.WeftService.StopProbing:output_type -> weft.v1.StopProbingResponse
-	78,  // 192: weft.v1.WeftService.StartProbing:output_type -> weft.v1.StartProbingResponse
-	80,  // 193: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
-	85,  // 194: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
-	87,  // 195: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
-	99,  // 196: weft.v1.WeftService.Trace:output_type -> weft.v1.TraceResponse
-	89,  // 197: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
-	92,  // 198: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
-	94,  // 199: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
-	169, // [169:200] is the sub-list for method output_type
-	138, // [138:169] is the sub-list for method input_type
-	138, // [138:138] is the sub-list for extension type_name
-	138, // [138:138] is the sub-list for extension extendee
-	0,   // [0:138] is the sub-list for field type_name
+	51,  // 61: weft.v1.Plan.changes:type_name -> weft.v1.Change
+	52,  // 62: weft.v1.Plan.narrowest:type_name -> weft.v1.Bottleneck
+	125, // 63: weft.v1.Plan.created:type_name -> google.protobuf.Timestamp
+	125, // 64: weft.v1.Plan.decided:type_name -> google.protobuf.Timestamp
+	50,  // 65: weft.v1.Plan.moves:type_name -> weft.v1.Move
+	26,  // 66: weft.v1.Move.flow:type_name -> weft.v1.Flow
+	1,   // 67: weft.v1.Move.path:type_name -> weft.v1.Link
+	0,   // 68: weft.v1.Change.from:type_name -> weft.v1.Port
+	0,   // 69: weft.v1.Change.to:type_name -> weft.v1.Port
+	49,  // 70: weft.v1.ApprovePlanResponse.plan:type_name -> weft.v1.Plan
+	49,  // 71: weft.v1.RejectPlanResponse.plan:type_name -> weft.v1.Plan
+	49,  // 72: weft.v1.RollBackPlanResponse.plan:type_name -> weft.v1.Plan
+	63,  // 73: weft.v1.ListHoldsResponse.holds:type_name -> weft.v1.Hold
+	63,  // 74: weft.v1.GetHoldResponse.hold:type_name -> weft.v1.Hold
+	25,  // 75: weft.v1.Hold.places:type_name -> weft.v1.Place
+	125, // 76: weft.v1.Hold.created:type_name -> google.protobuf.Timestamp
+	125, // 77: weft.v1.Hold.due:type_name -> google.protobuf.Timestamp
+	125, // 78: weft.v1.Hold.released:type_name -> google.protobuf.Timestamp
+	0,   // 79: weft.v1.Targets.cables:type_name -> weft.v1.Port
+	64,  // 80: weft.v1.DrainRequest.targets:type_name -> weft.v1.Targets
+	125, // 81: weft.v1.DrainRequest.until:type_name -> google.protobuf.Timestamp
+	124, // 82: weft.v1.DrainRequest.duration:type_name -> google.protobuf.Duration
+	63,  // 83: weft.v1.DrainResponse.hold:type_name -> weft.v1.Hold
+	49,  // 84: weft.v1.DrainResponse.plan:type_name -> weft.v1.Plan
+	0,   // 85: weft.v1.DrainResponse.cut_off:type_name -> weft.v1.Port
+	0,   // 86: weft.v1.CutOff.nics:type_name -> weft.v1.Port
+	64,  // 87: weft.v1.UndrainRequest.targets:type_name -> weft.v1.Targets
+	63,  // 88: weft.v1.UndrainResponse.holds:type_name -> weft.v1.Hold
+	49,  // 89: weft.v1.UndrainResponse.plan:type_name -> weft.v1.Plan
+	125, // 90: weft.v1.Freeze.since:type_name -> google.protobuf.Timestamp
+	70,  // 91: weft.v1.FreezeResponse.freeze:type_name -> weft.v1.Freeze
+	70,  // 92: weft.v1.UnfreezeResponse.freeze:type_name -> weft.v1.Freeze
+	125, // 93: weft.v1.Pause.since:type_name -> google.protobuf.Timestamp
+	75,  // 94: weft.v1.StopProbingResponse.pause:type_name -> weft.v1.Pause
+	75,  // 95: weft.v1.StartProbingResponse.pause:type_name -> weft.v1.Pause
+	24,  // 96: weft.v1.AcknowledgeIncidentResponse.incident:type_name -> weft.v1.Incident
+	25,  // 97: weft.v1.Window.places:type_name -> weft.v1.Place
+	125, // 98: weft.v1.Window.from:type_name -> google.protobuf.Timestamp
+	125, // 99: weft.v1.Window.until:type_name -> google.protobuf.Timestamp
+	82,  // 100: weft.v1.ListWindowsResponse.windows:type_name -> weft.v1.Window
+	64,  // 101: weft.v1.OpenWindowRequest.targets:type_name -> weft.v1.Targets
+	125, // 102: weft.v1.OpenWindowRequest.from:type_name -> google.protobuf.Timestamp
+	125, // 103: weft.v1.OpenWindowRequest.until:type_name -> google.protobuf.Timestamp
+	124, // 104: weft.v1.OpenWindowRequest.duration:type_name -> google.protobuf.Duration
+	82,  // 105: weft.v1.OpenWindowResponse.window:type_name -> weft.v1.Window
+	82,  // 106: weft.v1.CloseWindowResponse.window:type_name -> weft.v1.Window
+	125, // 107: weft.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	91,  // 108: weft.v1.ListAuditResponse.entries:type_name -> weft.v1.AuditEntry
+	125, // 109: weft.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	97,  // 110: weft.v1.TraceRequest.task:type_name -> weft.v1.TraceTask
+	98,  // 111: weft.v1.TraceTask.filter:type_name -> weft.v1.Filter
+	124, // 112: weft.v1.TraceTask.duration:type_name -> google.protobuf.Duration
+	99,  // 113: weft.v1.Filter.outer:type_name -> weft.v1.Match
+	99,  // 114: weft.v1.Filter.inner:type_name -> weft.v1.Match
+	101, // 115: weft.v1.TraceResponse.trace:type_name -> weft.v1.Trace
+	108, // 116: weft.v1.TraceResponse.frames:type_name -> weft.v1.TraceFrame
+	107, // 117: weft.v1.TraceResponse.period:type_name -> weft.v1.TracePeriod
+	97,  // 118: weft.v1.Trace.task:type_name -> weft.v1.TraceTask
+	125, // 119: weft.v1.Trace.started:type_name -> google.protobuf.Timestamp
+	125, // 120: weft.v1.Trace.ended:type_name -> google.protobuf.Timestamp
+	102, // 121: weft.v1.Trace.verdict:type_name -> weft.v1.Finding
+	102, // 122: weft.v1.Trace.findings:type_name -> weft.v1.Finding
+	103, // 123: weft.v1.Trace.paths:type_name -> weft.v1.TracePath
+	105, // 124: weft.v1.Trace.packets:type_name -> weft.v1.TracedPacket
+	106, // 125: weft.v1.Trace.links:type_name -> weft.v1.LinkCount
+	107, // 126: weft.v1.Trace.periods:type_name -> weft.v1.TracePeriod
+	1,   // 127: weft.v1.Finding.link:type_name -> weft.v1.Link
+	0,   // 128: weft.v1.TracePath.from:type_name -> weft.v1.Port
+	0,   // 129: weft.v1.TracePath.to:type_name -> weft.v1.Port
+	104, // 130: weft.v1.TracePath.hops:type_name -> weft.v1.TraceHop
+	26,  // 131: weft.v1.TracePath.flow:type_name -> weft.v1.Flow
+	26,  // 132: weft.v1.TracedPacket.flow:type_name -> weft.v1.Flow
+	0,   // 133: weft.v1.LinkCount.from:type_name -> weft.v1.Port
+	0,   // 134: weft.v1.LinkCount.to:type_name -> weft.v1.Port
+	125, // 135: weft.v1.TracePeriod.from:type_name -> google.protobuf.Timestamp
+	125, // 136: weft.v1.TracePeriod.to:type_name -> google.protobuf.Timestamp
+	106, // 137: weft.v1.TracePeriod.links:type_name -> weft.v1.LinkCount
+	102, // 138: weft.v1.TracePeriod.findings:type_name -> weft.v1.Finding
+	125, // 139: weft.v1.TraceFrame.time:type_name -> google.protobuf.Timestamp
+	0,   // 140: weft.v1.TraceFrame.port:type_name -> weft.v1.Port
+	0,   // 141: weft.v1.Transfer.from:type_name -> weft.v1.Port
+	0,   // 142: weft.v1.Transfer.to:type_name -> weft.v1.Port
+	99,  // 143: weft.v1.Transfer.match:type_name -> weft.v1.Match
+	109, // 144: weft.v1.ListFlowsRequest.workload:type_name -> weft.v1.Transfer
+	0,   // 145: weft.v1.ListFlowsRequest.through:type_name -> weft.v1.Port
+	112, // 146: weft.v1.ListFlowsResponse.flows:type_name -> weft.v1.LargeFlow
+	26,  // 147: weft.v1.LargeFlow.flow:type_name -> weft.v1.Flow
+	0,   // 148: weft.v1.LargeFlow.from:type_name -> weft.v1.Port
+	0,   // 149: weft.v1.LargeFlow.to:type_name -> weft.v1.Port
+	1,   // 150: weft.v1.LargeFlow.path:type_name -> weft.v1.Link
+	125, // 151: weft.v1.LargeFlow.seen:type_name -> google.protobuf.Timestamp
+	109, // 152: weft.v1.GetBalanceRequest.workload:type_name -> weft.v1.Transfer
+	115, // 153: weft.v1.GetBalanceResponse.overall:type_name -> weft.v1.Imbalance
+	115, // 154: weft.v1.GetBalanceResponse.tiers:type_name -> weft.v1.Imbalance
+	116, // 155: weft.v1.GetBalanceResponse.links:type_name -> weft.v1.LinkLoad
+	117, // 156: weft.v1.GetBalanceResponse.collisions:type_name -> weft.v1.Collision
+	118, // 157: weft.v1.GetBalanceResponse.incasts:type_name -> weft.v1.Incast
+	1,   // 158: weft.v1.LinkLoad.link:type_name -> weft.v1.Link
+	1,   // 159: weft.v1.Collision.link:type_name -> weft.v1.Link
+	26,  // 160: weft.v1.Collision.flows:type_name -> weft.v1.Flow
+	0,   // 161: weft.v1.Incast.nic:type_name -> weft.v1.Port
+	64,  // 162: weft.v1.ForecastRequest.drain:type_name -> weft.v1.Targets
+	64,  // 163: weft.v1.ForecastRequest.fail:type_name -> weft.v1.Targets
+	121, // 164: weft.v1.ForecastResponse.links:type_name -> weft.v1.LinkForecast
+	52,  // 165: weft.v1.ForecastResponse.narrowest:type_name -> weft.v1.Bottleneck
+	1,   // 166: weft.v1.LinkForecast.link:type_name -> weft.v1.Link
+	109, // 167: weft.v1.SurveyRequest.workload:type_name -> weft.v1.Transfer
+	2,   // 168: weft.v1.WeftService.GetStatus:input_type -> weft.v1.GetStatusRequest
+	7,   // 169: weft.v1.WeftService.GetTopology:input_type -> weft.v1.GetTopologyRequest
+	12,  // 170: weft.v1.WeftService.ListLinks:input_type -> weft.v1.ListLinksRequest
+	16,  // 171: weft.v1.WeftService.ListNics:input_type -> weft.v1.ListNicsRequest
+	20,  // 172: weft.v1.WeftService.ListIncidents:input_type -> weft.v1.ListIncidentsRequest
+	22,  // 173: weft.v1.WeftService.GetIncident:input_type -> weft.v1.GetIncidentRequest
+	30,  // 174: weft.v1.WeftService.GetCoverage:input_type -> weft.v1.GetCoverageRequest
+	34,  // 175: weft.v1.WeftService.Why:input_type -> weft.v1.WhyRequest
+	37,  // 176: weft.v1.WeftService.ListWeights:input_type -> weft.v1.ListWeightsRequest
+	41,  // 177: weft.v1.WeftService.WatchEvents:input_type -> weft.v1.WatchEventsRequest
+	110, // 178: weft.v1.WeftService.ListFlows:input_type -> weft.v1.ListFlowsRequest
+	113, // 179: weft.v1.WeftService.GetBalance:input_type -> weft.v1.GetBalanceRequest
+	119, // 180: weft.v1.WeftService.Forecast:input_type -> weft.v1.ForecastRequest
+	45,  // 181: weft.v1.WeftService.ListPlans:input_type -> weft.v1.ListPlansRequest
+	47,  // 182: weft.v1.WeftService.GetPlan:input_type -> weft.v1.GetPlanRequest
+	59,  // 183: weft.v1.WeftService.ListHolds:input_type -> weft.v1.ListHoldsRequest
+	61,  // 184: weft.v1.WeftService.GetHold:input_type -> weft.v1.GetHoldRequest
+	83,  // 185: weft.v1.WeftService.ListWindows:input_type -> weft.v1.ListWindowsRequest
+	53,  // 186: weft.v1.WeftService.ApprovePlan:input_type -> weft.v1.ApprovePlanRequest
+	55,  // 187: weft.v1.WeftService.RejectPlan:input_type -> weft.v1.RejectPlanRequest
+	57,  // 188: weft.v1.WeftService.RollBackPlan:input_type -> weft.v1.RollBackPlanRequest
+	65,  // 189: weft.v1.WeftService.Drain:input_type -> weft.v1.DrainRequest
+	68,  // 190: weft.v1.WeftService.Undrain:input_type -> weft.v1.UndrainRequest
+	71,  // 191: weft.v1.WeftService.Freeze:input_type -> weft.v1.FreezeRequest
+	73,  // 192: weft.v1.WeftService.Unfreeze:input_type -> weft.v1.UnfreezeRequest
+	76,  // 193: weft.v1.WeftService.StopProbing:input_type -> weft.v1.StopProbingRequest
+	78,  // 194: weft.v1.WeftService.StartProbing:input_type -> weft.v1.StartProbingRequest
+	80,  // 195: weft.v1.WeftService.AcknowledgeIncident:input_type -> weft.v1.AcknowledgeIncidentRequest
+	85,  // 196: weft.v1.WeftService.OpenWindow:input_type -> weft.v1.OpenWindowRequest
+	87,  // 197: weft.v1.WeftService.CloseWindow:input_type -> weft.v1.CloseWindowRequest
+	122, // 198: weft.v1.WeftService.Survey:input_type -> weft.v1.SurveyRequest
+	96,  // 199: weft.v1.WeftService.Trace:input_type -> weft.v1.TraceRequest
+	89,  // 200: weft.v1.WeftService.ListAudit:input_type -> weft.v1.ListAuditRequest
+	92,  // 201: weft.v1.WeftService.Reload:input_type -> weft.v1.ReloadRequest
+	94,  // 202: weft.v1.WeftService.Backup:input_type -> weft.v1.BackupRequest
+	3,   // 203: weft.v1.WeftService.GetStatus:output_type -> weft.v1.GetStatusResponse
+	8,   // 204: weft.v1.WeftService.GetTopology:output_type -> weft.v1.GetTopologyResponse
+	13,  // 205: weft.v1.WeftService.ListLinks:output_type -> weft.v1.ListLinksResponse
+	17,  // 206: weft.v1.WeftService.ListNics:output_type -> weft.v1.ListNicsResponse
+	21,  // 207: weft.v1.WeftService.ListIncidents:output_type -> weft.v1.ListIncidentsResponse
+	23,  // 208: weft.v1.WeftService.GetIncident:output_type -> weft.v1.GetIncidentResponse
+	31,  // 209: weft.v1.WeftService.GetCoverage:output_type -> weft.v1.GetCoverageResponse
+	35,  // 210: weft.v1.WeftService.Why:output_type -> weft.v1.WhyResponse
+	38,  // 211: weft.v1.WeftService.ListWeights:output_type -> weft.v1.ListWeightsResponse
+	42,  // 212: weft.v1.WeftService.WatchEvents:output_type -> weft.v1.WatchEventsResponse
+	111, // 213: weft.v1.WeftService.ListFlows:output_type -> weft.v1.ListFlowsResponse
+	114, // 214: weft.v1.WeftService.GetBalance:output_type -> weft.v1.GetBalanceResponse
+	120, // 215: weft.v1.WeftService.Forecast:output_type -> weft.v1.ForecastResponse
+	46,  // 216: weft.v1.WeftService.ListPlans:output_type -> weft.v1.ListPlansResponse
+	48,  // 217: weft.v1.WeftService.GetPlan:output_type -> weft.v1.GetPlanResponse
+	60,  // 218: weft.v1.WeftService.ListHolds:output_type -> weft.v1.ListHoldsResponse
+	62,  // 219: weft.v1.WeftService.GetHold:output_type -> weft.v1.GetHoldResponse
+	84,  // 220: weft.v1.WeftService.ListWindows:output_type -> weft.v1.ListWindowsResponse
+	54,  // 221: weft.v1.WeftService.ApprovePlan:output_type -> weft.v1.ApprovePlanResponse
+	56,  // 222: weft.v1.WeftService.RejectPlan:output_type -> weft.v1.RejectPlanResponse
+	58,  // 223: weft.v1.WeftService.RollBackPlan:output_type -> weft.v1.RollBackPlanResponse
+	66,  // 224: weft.v1.WeftService.Drain:output_type -> weft.v1.DrainResponse
+	69,  // 225: weft.v1.WeftService.Undrain:output_type -> weft.v1.UndrainResponse
+	72,  // 226: weft.v1.WeftService.Freeze:output_type -> weft.v1.FreezeResponse
+	74,  // 227: weft.v1.WeftService.Unfreeze:output_type -> weft.v1.UnfreezeResponse
+	77,  // 228: weft.v1.WeftService.StopProbing:output_type -> weft.v1.StopProbingResponse
+	79,  // 229: weft.v1.WeftService.StartProbing:output_type -> weft.v1.StartProbingResponse
+	81,  // 230: weft.v1.WeftService.AcknowledgeIncident:output_type -> weft.v1.AcknowledgeIncidentResponse
+	86,  // 231: weft.v1.WeftService.OpenWindow:output_type -> weft.v1.OpenWindowResponse
+	88,  // 232: weft.v1.WeftService.CloseWindow:output_type -> weft.v1.CloseWindowResponse
+	123, // 233: weft.v1.WeftService.Survey:output_type -> weft.v1.SurveyResponse
+	100, // 234: weft.v1.WeftService.Trace:output_type -> weft.v1.TraceResponse
+	90,  // 235: weft.v1.WeftService.ListAudit:output_type -> weft.v1.ListAuditResponse
+	93,  // 236: weft.v1.WeftService.Reload:output_type -> weft.v1.ReloadResponse
+	95,  // 237: weft.v1.WeftService.Backup:output_type -> weft.v1.BackupResponse
+	203, // [203:238] is the sub-list for method output_type
+	168, // [168:203] is the sub-list for method input_type
+	168, // [168:168] is the sub-list for extension type_name
+	168, // [168:168] is the sub-list for extension extendee
+	0,   // [0:168] is the sub-list for field type_name
 }
 
 func init() { file_weft_v1_weft_proto_init() }
@@ -9065,18 +10581,18 @@ func file_weft_v1_weft_proto_init() {
 		return
 	}
 	file_weft_v1_weft_proto_msgTypes[41].OneofWrappers = []any{}
-	file_weft_v1_weft_proto_msgTypes[95].OneofWrappers = []any{
+	file_weft_v1_weft_proto_msgTypes[96].OneofWrappers = []any{
 		(*TraceRequest_Task)(nil),
 		(*TraceRequest_Stop)(nil),
 	}
-	file_weft_v1_weft_proto_msgTypes[97].OneofWrappers = []any{}
+	file_weft_v1_weft_proto_msgTypes[98].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weft_v1_weft_proto_rawDesc), len(file_weft_v1_weft_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   108,
+			NumMessages:   124,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,9 @@ const (
 	WeftService_Why_FullMethodName                 = "/weft.v1.WeftService/Why"
 	WeftService_ListWeights_FullMethodName         = "/weft.v1.WeftService/ListWeights"
 	WeftService_WatchEvents_FullMethodName         = "/weft.v1.WeftService/WatchEvents"
+	WeftService_ListFlows_FullMethodName           = "/weft.v1.WeftService/ListFlows"
+	WeftService_GetBalance_FullMethodName          = "/weft.v1.WeftService/GetBalance"
+	WeftService_Forecast_FullMethodName            = "/weft.v1.WeftService/Forecast"
 	WeftService_ListPlans_FullMethodName           = "/weft.v1.WeftService/ListPlans"
 	WeftService_GetPlan_FullMethodName             = "/weft.v1.WeftService/GetPlan"
 	WeftService_ListHolds_FullMethodName           = "/weft.v1.WeftService/ListHolds"
@@ -46,6 +49,7 @@ const (
 	WeftService_AcknowledgeIncident_FullMethodName = "/weft.v1.WeftService/AcknowledgeIncident"
 	WeftService_OpenWindow_FullMethodName          = "/weft.v1.WeftService/OpenWindow"
 	WeftService_CloseWindow_FullMethodName         = "/weft.v1.WeftService/CloseWindow"
+	WeftService_Survey_FullMethodName              = "/weft.v1.WeftService/Survey"
 	WeftService_Trace_FullMethodName               = "/weft.v1.WeftService/Trace"
 	WeftService_ListAudit_FullMethodName           = "/weft.v1.WeftService/ListAudit"
 	WeftService_Reload_FullMethodName              = "/weft.v1.WeftService/Reload"
@@ -110,7 +114,15 @@ type WeftServiceClient interface {
 	// arrive once the watch is in place, and "weft-cursor" in them is the seq of the
 	// latest event by then. A reader that misses events is sent one that says so.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
-	// ListPlans shows changes of weights, oldest first.
+	// ListFlows shows the large flows, or a workload's, with their rates and paths.
+	// These three calls show one moment, so their lists have no pages. A list holds
+	// the worst, up to the request's limit or 32 MiB. A limit of 0 means 1,000.
+	ListFlows(ctx context.Context, in *ListFlowsRequest, opts ...grpc.CallOption) (*ListFlowsResponse, error)
+	// GetBalance says how evenly the links between switches are loaded.
+	GetBalance(ctx context.Context, in *GetBalanceRequest, opts ...grpc.CallOption) (*GetBalanceResponse, error)
+	// Forecast predicts the links' loads after a drain, a failure or a rebalance.
+	Forecast(ctx context.Context, in *ForecastRequest, opts ...grpc.CallOption) (*ForecastResponse, error)
+	// ListPlans shows changes of weights and pins, oldest first.
 	ListPlans(ctx context.Context, in *ListPlansRequest, opts ...grpc.CallOption) (*ListPlansResponse, error)
 	// GetPlan shows one plan.
 	GetPlan(ctx context.Context, in *GetPlanRequest, opts ...grpc.CallOption) (*GetPlanResponse, error)
@@ -146,6 +158,9 @@ type WeftServiceClient interface {
 	OpenWindow(ctx context.Context, in *OpenWindowRequest, opts ...grpc.CallOption) (*OpenWindowResponse, error)
 	// CloseWindow ends a maintenance window early.
 	CloseWindow(ctx context.Context, in *CloseWindowRequest, opts ...grpc.CallOption) (*CloseWindowResponse, error)
+	// Survey finds the paths of 5-tuples, by packets that no host receives. It returns
+	// at once: ListFlows says when it is over, and shows what it found.
+	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyResponse, error)
 	// Trace follows a flow's packets, and says where and why they end. The first request
 	// holds the task, and a later one may stop it early; closing the sending side does not.
 	// The stream ends with OK after a trace in the state "done". A refusal, as for an
@@ -278,6 +293,36 @@ func (c *weftServiceClient) WatchEvents(ctx context.Context, in *WatchEventsRequ
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WeftService_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsResponse]
+
+func (c *weftServiceClient) ListFlows(ctx context.Context, in *ListFlowsRequest, opts ...grpc.CallOption) (*ListFlowsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFlowsResponse)
+	err := c.cc.Invoke(ctx, WeftService_ListFlows_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) GetBalance(ctx context.Context, in *GetBalanceRequest, opts ...grpc.CallOption) (*GetBalanceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetBalanceResponse)
+	err := c.cc.Invoke(ctx, WeftService_GetBalance_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *weftServiceClient) Forecast(ctx context.Context, in *ForecastRequest, opts ...grpc.CallOption) (*ForecastResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForecastResponse)
+	err := c.cc.Invoke(ctx, WeftService_Forecast_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *weftServiceClient) ListPlans(ctx context.Context, in *ListPlansRequest, opts ...grpc.CallOption) (*ListPlansResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -449,6 +494,16 @@ func (c *weftServiceClient) CloseWindow(ctx context.Context, in *CloseWindowRequ
 	return out, nil
 }
 
+func (c *weftServiceClient) Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SurveyResponse)
+	err := c.cc.Invoke(ctx, WeftService_Survey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *weftServiceClient) Trace(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TraceRequest, TraceResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &WeftService_ServiceDesc.Streams[1], WeftService_Trace_FullMethodName, cOpts...)
@@ -559,7 +614,15 @@ type WeftServiceServer interface {
 	// arrive once the watch is in place, and "weft-cursor" in them is the seq of the
 	// latest event by then. A reader that misses events is sent one that says so.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
-	// ListPlans shows changes of weights, oldest first.
+	// ListFlows shows the large flows, or a workload's, with their rates and paths.
+	// These three calls show one moment, so their lists have no pages. A list holds
+	// the worst, up to the request's limit or 32 MiB. A limit of 0 means 1,000.
+	ListFlows(context.Context, *ListFlowsRequest) (*ListFlowsResponse, error)
+	// GetBalance says how evenly the links between switches are loaded.
+	GetBalance(context.Context, *GetBalanceRequest) (*GetBalanceResponse, error)
+	// Forecast predicts the links' loads after a drain, a failure or a rebalance.
+	Forecast(context.Context, *ForecastRequest) (*ForecastResponse, error)
+	// ListPlans shows changes of weights and pins, oldest first.
 	ListPlans(context.Context, *ListPlansRequest) (*ListPlansResponse, error)
 	// GetPlan shows one plan.
 	GetPlan(context.Context, *GetPlanRequest) (*GetPlanResponse, error)
@@ -595,6 +658,9 @@ type WeftServiceServer interface {
 	OpenWindow(context.Context, *OpenWindowRequest) (*OpenWindowResponse, error)
 	// CloseWindow ends a maintenance window early.
 	CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error)
+	// Survey finds the paths of 5-tuples, by packets that no host receives. It returns
+	// at once: ListFlows says when it is over, and shows what it found.
+	Survey(context.Context, *SurveyRequest) (*SurveyResponse, error)
 	// Trace follows a flow's packets, and says where and why they end. The first request
 	// holds the task, and a later one may stop it early; closing the sending side does not.
 	// The stream ends with OK after a trace in the state "done". A refusal, as for an
@@ -649,6 +715,15 @@ func (UnimplementedWeftServiceServer) ListWeights(context.Context, *ListWeightsR
 func (UnimplementedWeftServiceServer) WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchEvents not implemented")
 }
+func (UnimplementedWeftServiceServer) ListFlows(context.Context, *ListFlowsRequest) (*ListFlowsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFlows not implemented")
+}
+func (UnimplementedWeftServiceServer) GetBalance(context.Context, *GetBalanceRequest) (*GetBalanceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBalance not implemented")
+}
+func (UnimplementedWeftServiceServer) Forecast(context.Context, *ForecastRequest) (*ForecastResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Forecast not implemented")
+}
 func (UnimplementedWeftServiceServer) ListPlans(context.Context, *ListPlansRequest) (*ListPlansResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPlans not implemented")
 }
@@ -699,6 +774,9 @@ func (UnimplementedWeftServiceServer) OpenWindow(context.Context, *OpenWindowReq
 }
 func (UnimplementedWeftServiceServer) CloseWindow(context.Context, *CloseWindowRequest) (*CloseWindowResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseWindow not implemented")
+}
+func (UnimplementedWeftServiceServer) Survey(context.Context, *SurveyRequest) (*SurveyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
 }
 func (UnimplementedWeftServiceServer) Trace(grpc.BidiStreamingServer[TraceRequest, TraceResponse]) error {
 	return status.Error(codes.Unimplemented, "method Trace not implemented")
@@ -905,6 +983,60 @@ func _WeftService_WatchEvents_Handler(srv interface{}, stream grpc.ServerStream)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WeftService_WatchEventsServer = grpc.ServerStreamingServer[WatchEventsResponse]
+
+func _WeftService_ListFlows_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFlowsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).ListFlows(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_ListFlows_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).ListFlows(ctx, req.(*ListFlowsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_GetBalance_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBalanceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).GetBalance(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_GetBalance_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).GetBalance(ctx, req.(*GetBalanceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _WeftService_Forecast_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForecastRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Forecast(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Forecast_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Forecast(ctx, req.(*ForecastRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _WeftService_ListPlans_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListPlansRequest)
@@ -1212,6 +1344,24 @@ func _WeftService_CloseWindow_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WeftService_Survey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WeftServiceServer).Survey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WeftService_Survey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WeftServiceServer).Survey(ctx, req.(*SurveyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WeftService_Trace_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(WeftServiceServer).Trace(&grpc.GenericServerStream[TraceRequest, TraceResponse]{ServerStream: stream})
 }
@@ -1310,6 +1460,18 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _WeftService_ListWeights_Handler,
 		},
 		{
+			MethodName: "ListFlows",
+			Handler:    _WeftService_ListFlows_Handler,
+		},
+		{
+			MethodName: "GetBalance",
+			Handler:    _WeftService_GetBalance_Handler,
+		},
+		{
+			MethodName: "Forecast",
+			Handler:    _WeftService_Forecast_Handler,
+		},
+		{
 			MethodName: "ListPlans",
 			Handler:    _WeftService_ListPlans_Handler,
 		},
@@ -1376,6 +1538,10 @@ var WeftService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CloseWindow",
 			Handler:    _WeftService_CloseWindow_Handler,
+		},
+		{
+			MethodName: "Survey",
+			Handler:    _WeftService_Survey_Handler,
 		},
 		{
 			MethodName: "ListAudit",

@@ -93,17 +93,27 @@ func fromPlan(p models.Plan) *weftv1.Plan {
 	out := &weftv1.Plan{
 		Id: p.ID, Kind: string(p.Kind), State: string(p.State), Incident: p.Incident, Hold: p.Hold, Reason: text(p.Reason),
 		Links: each(p.Links, fromLink), Loss: float64(p.Loss), OmittedChanges: uint32(p.Omitted), Switches: uint32(p.Switches),
-		Created: fromTime(p.Created), Decided: fromTime(p.Decided), DecidedBy: text(p.By), Note: text(p.Note),
+		Created: fromTime(p.Created), Decided: fromTime(p.Decided), DecidedBy: text(p.By), Note: text(p.Note), Narrowest: fromBottleneck(p.Narrowest),
 	}
 	for _, c := range p.Changes {
 		out.Changes = append(out.Changes, &weftv1.Change{
 			From: fromPort(c.Link.From), To: fromPort(c.Link.To), Before: uint32(c.Before), After: uint32(c.After), Towards: c.Towards, OmittedTowards: uint32(c.More),
 		})
 	}
-	if n := p.Narrowest; n != (models.Bottleneck{}) {
-		out.Narrowest = &weftv1.Bottleneck{From: n.From, To: n.To, Left: float64(n.Left)}
+	for _, m := range p.Moves {
+		out.Moves = append(out.Moves, &weftv1.Move{Flow: fromFlow(m.Flow), Path: each(m.Path, fromLink)})
+	}
+	if p.Kind == models.PlanPins {
+		out.OmittedChanges, out.OmittedMoves = 0, uint32(p.Omitted)
 	}
 	return out
+}
+
+func fromBottleneck(b models.Bottleneck) *weftv1.Bottleneck {
+	if b == (models.Bottleneck{}) {
+		return nil
+	}
+	return &weftv1.Bottleneck{From: b.From, To: b.To, Left: float64(b.Left)}
 }
 
 func fromHold(h models.Hold) *weftv1.Hold {

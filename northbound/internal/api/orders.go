@@ -56,7 +56,7 @@ func (s *Service) RollBackPlan(ctx context.Context, request *weftv1.RollBackPlan
 // Drain implements the RPC.
 func (s *Service) Drain(ctx context.Context, request *weftv1.DrainRequest) (*weftv1.DrainResponse, error) {
 	order := models.Order{Verb: models.VerbDrain, Owner: request.GetOwner(), Force: request.GetForce(), DryRun: request.GetDryRun()}
-	if err := cmp.Or(readTargets(&order, request.GetTargets()), readEnd(&order, request.GetUntil(), request.GetDuration())); err != nil {
+	if err := cmp.Or(readTargets(&order.Targets, request.GetTargets()), readEnd(&order, request.GetUntil(), request.GetDuration())); err != nil {
 		return nil, err
 	}
 	outcome, err := s.do(ctx, request, order)
@@ -72,7 +72,7 @@ func (s *Service) Drain(ctx context.Context, request *weftv1.DrainRequest) (*wef
 // Undrain implements the RPC.
 func (s *Service) Undrain(ctx context.Context, request *weftv1.UndrainRequest) (*weftv1.UndrainResponse, error) {
 	order := models.Order{Verb: models.VerbUndrain, ID: request.GetId(), Owner: request.GetOwner(), DryRun: request.GetDryRun(), Force: request.GetForce()}
-	if err := readTargets(&order, request.GetTargets()); order.ID == 0 && err != nil {
+	if err := readTargets(&order.Targets, request.GetTargets()); order.ID == 0 && err != nil {
 		return nil, err
 	} else if order.ID != 0 && len(request.GetTargets().GetCables())+len(request.GetTargets().GetNodes()) > 0 {
 		return nil, invalid("give either a hold's id or its targets, not both")
@@ -117,7 +117,7 @@ func (s *Service) AcknowledgeIncident(ctx context.Context, request *weftv1.Ackno
 func (s *Service) OpenWindow(ctx context.Context, request *weftv1.OpenWindowRequest) (*weftv1.OpenWindowResponse, error) {
 	order := models.Order{Verb: models.VerbOpenWindow, Owner: request.GetOwner()}
 	if err := cmp.Or(
-		readTargets(&order, request.GetTargets()), readTime(&order.From, "from", request.GetFrom()), readEnd(&order, request.GetUntil(), request.GetDuration()),
+		readTargets(&order.Targets, request.GetTargets()), readTime(&order.From, "from", request.GetFrom()), readEnd(&order, request.GetUntil(), request.GetDuration()),
 	); err != nil {
 		return nil, err
 	}
@@ -133,20 +133,20 @@ func (s *Service) CloseWindow(ctx context.Context, request *weftv1.CloseWindowRe
 
 // readTargets refuses a cable without a port, which the core would take for the
 // whole switch.
-func readTargets(order *models.Order, targets *weftv1.Targets) error {
+func readTargets(into *[]models.Port, targets *weftv1.Targets) error {
 	for _, end := range targets.GetCables() {
 		if end.GetNode() == "" || end.GetPort() == "" {
 			return invalid("a cable needs both a node and a port; name a whole switch under nodes")
 		}
-		order.Targets = append(order.Targets, models.Port{Node: end.GetNode(), Name: end.GetPort()})
+		*into = append(*into, models.Port{Node: end.GetNode(), Name: end.GetPort()})
 	}
 	for _, node := range targets.GetNodes() {
 		if node == "" {
 			return invalid("a node's name is empty, which selects nothing")
 		}
-		order.Targets = append(order.Targets, models.Port{Node: node})
+		*into = append(*into, models.Port{Node: node})
 	}
-	if len(order.Targets) == 0 {
+	if len(*into) == 0 {
 		return invalid("the targets are empty, which selects nothing; name a cable or a switch")
 	}
 	return nil

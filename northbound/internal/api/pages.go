@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"strconv"
 
 	"google.golang.org/grpc/codes"
@@ -13,6 +14,8 @@ const (
 	maxPageSize     = 10000
 	// fullPageBytes keeps a page within the 4 MiB that gRPC clients take by default.
 	fullPageBytes = 2 << 20
+	// fullListBytes keeps a list that has no pages well within what package client takes.
+	fullListBytes = 32 << 20
 )
 
 type pageRequest interface {
@@ -62,4 +65,17 @@ func pageByID[R any, M proto.Message](request pageRequest, records []R, pick fun
 		messages, bytes = append(messages, message), bytes+proto.Size(message)
 	}
 	return messages, "", nil
+}
+
+// head returns the start of a list that has no pages, and the number of the rest.
+func head[R any, M proto.Message](records []R, limit uint32, convert func(R) M) (messages []M, omitted uint32) {
+	bytes := 0
+	for _, record := range records {
+		if uint32(len(messages)) == cmp.Or(limit, defaultPageSize) || bytes >= fullListBytes {
+			break
+		}
+		message := convert(record)
+		messages, bytes = append(messages, message), bytes+proto.Size(message)
+	}
+	return messages, uint32(len(records) - len(messages))
 }
