@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -49,28 +48,4 @@ func TestEndsOfAFlow(t *testing.T) {
 			t.Errorf("%q gives %q, %v; want %s", args, got, err, want)
 		}
 	}
-}
-
-func FuzzParseEnd(f *testing.F) {
-	for _, seed := range []string{"10.1.0.0/24:443", "[fd00::1]:443", "any", "host1:nic1:7", "[", "::"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		e, err := parseEnd(text)
-		if err != nil || e.name == text {
-			return
-		}
-		spelt := "any"
-		if e.prefix.IsValid() {
-			spelt = "[" + e.prefix.String() + "]"
-		} else if !strings.Contains(text, "any") {
-			t.Errorf("%q matches everything", text)
-		}
-		if e.port != 0 {
-			spelt += fmt.Sprint(":", e.port)
-		}
-		if again, err := parseEnd(spelt); err != nil || again != e {
-			t.Errorf("%q gives %v, and %q gives %v, %v", text, e, spelt, again, err)
-		}
-	})
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"net/netip"
 
 	"github.com/spf13/cobra"
@@ -20,29 +19,29 @@ type filterFlags struct {
 }
 
 type matchFlags struct {
-	src, dst         end
+	src, dst         names.End
 	protocol         uint8
-	srcPort, dstPort uint32
+	srcPort, dstPort uint16
 }
 
 func (f *filterFlags) add(c *cobra.Command) {
 	f.outer.add(c, "", "")
 	parsedFlag(c, &f.vni, names.ParseLabel, "vni", "only VXLAN with this network `number`")
-	parsedFlag(c, &f.inner.src, parseAddressEnd, "inner-src", "only this source `address` or prefix inside VXLAN")
-	parsedFlag(c, &f.inner.dst, parseAddressEnd, "inner-dst", "only this destination `address` or prefix inside VXLAN")
+	parsedFlag(c, &f.inner.src, names.ParseAddressEnd, "inner-src", "only this source `address` or prefix inside VXLAN")
+	parsedFlag(c, &f.inner.dst, names.ParseAddressEnd, "inner-dst", "only this destination `address` or prefix inside VXLAN")
 	f.inner.add(c, "inner-", " inside VXLAN")
 	parsedFlag(c, &f.queuePair, names.ParseLabel, "qp", "only RoCE to this queue pair `number`, in decimal or as 0x1a")
 }
 
 func (m *matchFlags) add(c *cobra.Command, prefix, where string) {
 	parsedFlag(c, &m.protocol, models.ParseProtocol, prefix+"protocol", "only this `protocol`"+where+": tcp, udp, icmp, icmpv6 or a number")
-	parsedFlag(c, &m.srcPort, parseUpTo(math.MaxUint16), prefix+"src-port", "only this source `port`"+where)
-	parsedFlag(c, &m.dstPort, parseUpTo(math.MaxUint16), prefix+"dst-port", "only this destination `port`"+where)
+	parsedFlag(c, &m.srcPort, names.ParsePortNumber, prefix+"src-port", "only this source `port`"+where)
+	parsedFlag(c, &m.dstPort, names.ParsePortNumber, prefix+"dst-port", "only this destination `port`"+where)
 }
 
 func (f *filterFlags) readEnds(args []string) (err error) {
-	for i, into := range []*end{&f.outer.src, &f.outer.dst}[:len(args)] {
-		if *into, err = parseEnd(args[i]); err != nil {
+	for i, into := range []*names.End{&f.outer.src, &f.outer.dst}[:len(args)] {
+		if *into, err = names.ParseEnd(args[i]); err != nil {
 			return err
 		}
 	}
@@ -50,7 +49,7 @@ func (f *filterFlags) readEnds(args []string) (err error) {
 }
 
 func (m *matchFlags) check() error {
-	for _, pair := range [][2]uint32{{m.src.port, m.srcPort}, {m.dst.port, m.dstPort}} {
+	for _, pair := range [][2]uint16{{m.src.Port, m.srcPort}, {m.dst.Port, m.dstPort}} {
 		if pair[0] != 0 && pair[1] != 0 && pair[0] != pair[1] {
 			return fmt.Errorf("one end has the ports %d and %d; give it one", pair[0], pair[1])
 		}
@@ -58,7 +57,7 @@ func (m *matchFlags) check() error {
 	return nil
 }
 
-func (f *filterFlags) named() bool { return f.outer.src.name+f.outer.dst.name != "" }
+func (f *filterFlags) named() bool { return f.outer.src.Name+f.outer.dst.Name != "" }
 
 // resolve puts addresses in the place of names, and remarks on those that it passes over.
 func (f *filterFlags) resolve(topology *weftv1.GetTopologyResponse) (filter *weftv1.Filter, remarks []string, err error) {
@@ -77,12 +76,12 @@ func (f *filterFlags) resolve(topology *weftv1.GetTopologyResponse) (filter *wef
 }
 
 func (m *matchFlags) match() *weftv1.Match {
-	match := &weftv1.Match{Protocol: uint32(m.protocol), SourcePort: cmp.Or(m.src.port, m.srcPort), DestinationPort: cmp.Or(m.dst.port, m.dstPort)}
-	if m.src.prefix.IsValid() {
-		match.Source = m.src.prefix.String()
+	match := &weftv1.Match{Protocol: uint32(m.protocol), SourcePort: uint32(cmp.Or(m.src.Port, m.srcPort)), DestinationPort: uint32(cmp.Or(m.dst.Port, m.dstPort))}
+	if m.src.Prefix.IsValid() {
+		match.Source = m.src.Prefix.String()
 	}
-	if m.dst.prefix.IsValid() {
-		match.Destination = m.dst.prefix.String()
+	if m.dst.Prefix.IsValid() {
+		match.Destination = m.dst.Prefix.String()
 	}
 	return match
 }

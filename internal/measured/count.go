@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/weft-sdn/weft/internal/sheet"
 )
 
 // maxCountBytes is ample for any count, however it is spelt.
@@ -37,7 +39,7 @@ func parseCount(cell string) (uint64, error) {
 		return 0, notCount(cell)
 	}
 	if parts := ambiguous.FindStringSubmatch(cell); parts != nil {
-		return 0, fmt.Errorf("%s is ambiguous; write %s if the mark parts thousands, and else a whole number with no decimals", quoted(cell), parts[1]+parts[2])
+		return 0, fmt.Errorf("%s is ambiguous; write %s if the mark parts thousands, and else a whole number with no decimals", sheet.Quoted(cell), parts[1]+parts[2])
 	}
 	plain := cell
 	if parts := grouped.FindStringSubmatch(cell); parts != nil {
@@ -51,7 +53,7 @@ func parseCount(cell string) (uint64, error) {
 	case !ok || !value.IsInt():
 		return 0, notCount(cell)
 	case !value.Num().IsUint64():
-		return 0, fmt.Errorf("%s is more than %d; check the count", quoted(cell), uint64(math.MaxUint64))
+		return 0, fmt.Errorf("%s is more than %d; check the count", sheet.Quoted(cell), uint64(math.MaxUint64))
 	}
 	return value.Num().Uint64(), nil
 }
@@ -64,5 +66,5 @@ func digit(r rune) rune {
 }
 
 func notCount(cell string) error {
-	return fmt.Errorf("%s is not a count of packets; write a whole number from 0 up, such as 1000", quoted(cell))
+	return fmt.Errorf("%s is not a count of packets; write a whole number from 0 up, such as 1000", sheet.Quoted(cell))
 }
