@@ -77,8 +77,12 @@ func (a asker) inWords(err error) error {
 
 // showing makes a command that fetches one answer and prints it.
 func showing[M proto.Message](c *cobra.Command, fetch func(context.Context, asker) (M, error), forPeople func(*page, M)) *cobra.Command {
+	return showingWithin(askTimeout, c, fetch, forPeople)
+}
+
+func showingWithin[M proto.Message](timeout time.Duration, c *cobra.Command, fetch func(context.Context, asker) (M, error), forPeople func(*page, M)) *cobra.Command {
 	return asking(c, func(ctx context.Context, a asker) error {
-		ctx, cancel := context.WithTimeout(ctx, askTimeout)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		answer, err := fetch(ctx, a)
 		if err != nil {

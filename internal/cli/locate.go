@@ -33,7 +33,7 @@ Each row gives a path, as node names with spaces between them, and the packets s
   leaf1 spine2 leaf2,10000,0`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			measurements, err := readMeasurements(args[0], c.InOrStdin())
+			measurements, err := readFile(args[0], c.InOrStdin(), measured.Read)
 			if err != nil {
 				return err
 			}
@@ -52,16 +52,17 @@ Each row gives a path, as node names with spaces between them, and the packets s
 	return c
 }
 
-func readMeasurements(path string, stdin io.Reader) ([]models.Measurement, error) {
+// readFile takes - for standard input.
+func readFile[Row any](path string, stdin io.Reader, read func(name string, r io.Reader) ([]Row, error)) ([]Row, error) {
 	if path == "-" {
-		return measured.Read("standard input", stdin)
+		return read("standard input", stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return measured.Read(path, file)
+	return read(path, file)
 }
 
 func (p *page) survey(s models.Survey) {

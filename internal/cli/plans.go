@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -86,9 +87,11 @@ func rollbackCommand() *cobra.Command {
 	return newOrder(r, &r.RequestId, &r.Reason, (*client.Client).RollBackPlan).command(c, decided)
 }
 
+func linkName(l *weftv1.Link) string { return port(l.GetFrom()) + " -> " + port(l.GetTo()) }
+
 func linkNames(links []*weftv1.Link) (all []string) {
 	for _, link := range links {
-		all = append(all, port(link.GetFrom())+" -> "+port(link.GetTo()))
+		all = append(all, linkName(link))
 	}
 	return all
 }
@@ -99,6 +102,10 @@ func (p *page) plans(plans []*weftv1.Plan) {
 		var links, left string
 		if all := linkNames(plan.GetLinks()); len(all) > 0 {
 			links = some(all[:1], len(all)-1)
+		} else if plan.GetKind() == string(models.PlanPins) {
+			links = "(" + movedFlows(plan) + ")"
+		} else if plan.GetKind() == string(models.PlanWeights) {
+			links = "(" + names.Count(plan.GetSwitches(), "switch", "switches") + ")"
 		}
 		if plan.GetNarrowest() != nil {
 			left = percent(plan.GetNarrowest().GetLeft())
@@ -132,7 +139,10 @@ func (p *page) plan(plan *weftv1.Plan) {
 
 // diff shows each next hop's weight before and after, and the capacity that is left.
 func (p *page) diff(plan *weftv1.Plan) {
-	if len(plan.GetChanges()) == 0 {
+	if plan.GetKind() == string(models.PlanPins) {
+		p.moves(plan)
+		return
+	} else if len(plan.GetChanges()) == 0 {
 		p.line("No weight changes.")
 		return
 	}
@@ -153,7 +163,28 @@ func (p *page) diff(plan *weftv1.Plan) {
 	p.gap()
 	text := "Weights change on " + names.Count(plan.GetSwitches(), "switch", "switches") + "."
 	if n := plan.GetNarrowest(); n != nil {
-		text += fmt.Sprintf(" At the narrowest, %s has %s of its capacity towards %s.", n.GetFrom(), percent(n.GetLeft()), n.GetTo())
+		text += " At the narrowest, " + capacityLeft(n) + "."
 	}
 	p.line("%s", text)
+}
+
+func capacityLeft(n *weftv1.Bottleneck) string {
+	return fmt.Sprintf("%s has %s of its capacity towards %s", n.GetFrom(), percent(n.GetLeft()), n.GetTo())
+}
+
+func movedFlows(plan *weftv1.Plan) string {
+	return names.Count(len(plan.GetMoves())+int(plan.GetOmittedMoves()), "flow", "flows")
+}
+
+func (p *page) moves(plan *weftv1.Plan) {
+	rows := [][]string{{"FLOW", "PINNED TO"}}
+	for _, move := range plan.GetMoves() {
+		rows = append(rows, []string{fiveTuple(move.GetFlow()), cmp.Or(route(move.GetPath()), "nothing: the switches choose")})
+	}
+	p.table(rows)
+	if plan.GetOmittedMoves() > 0 {
+		p.line("and %d more", plan.GetOmittedMoves())
+	}
+	p.gap()
+	p.line("Pins change for %s.", movedFlows(plan))
 }

@@ -200,13 +200,21 @@ func (p *page) weights(all []*weftv1.Weights) {
 	rows := [][]string{{"SWITCH", "TOWARDS", "NEXT HOP=WEIGHT"}}
 	for _, w := range all {
 		var hops []string
+		var sum, most, used uint32
+		for _, hop := range w.GetNextHops() {
+			sum, most, used = sum+hop.GetWeight(), max(most, hop.GetWeight()), used+min(hop.GetWeight(), 1)
+		}
 		for _, hop := range w.GetNextHops() {
 			name := hop.GetTo().GetNode()
 			parallel := func(other *weftv1.NextHop) bool { return other != hop && other.GetTo().GetNode() == name }
 			if slices.ContainsFunc(w.GetNextHops(), parallel) {
 				name = port(hop.GetTo())
 			}
-			hops = append(hops, name+"="+number(hop.GetWeight()))
+			text := name + "=" + number(hop.GetWeight())
+			if uneven := sum != most*used; uneven && hop.GetWeight() > 0 {
+				text = noted(text, percent(float64(hop.GetWeight())/float64(sum)))
+			}
+			hops = append(hops, text)
 		}
 		rows = append(rows, []string{w.GetSwitch(), w.GetDestination(), strings.Join(hops, "  ")})
 	}

@@ -76,12 +76,16 @@ func (f *filterFlags) resolve(topology *weftv1.GetTopologyResponse) (filter *wef
 }
 
 func (m *matchFlags) match() *weftv1.Match {
-	match := &weftv1.Match{Protocol: uint32(m.protocol), SourcePort: uint32(cmp.Or(m.src.Port, m.srcPort)), DestinationPort: uint32(cmp.Or(m.dst.Port, m.dstPort))}
-	if m.src.Prefix.IsValid() {
-		match.Source = m.src.Prefix.String()
+	return matchOf(models.Match{Src: m.src.Prefix, Dst: m.dst.Prefix, Protocol: m.protocol, SrcPort: cmp.Or(m.src.Port, m.srcPort), DstPort: cmp.Or(m.dst.Port, m.dstPort)})
+}
+
+func matchOf(m models.Match) *weftv1.Match {
+	match := &weftv1.Match{Protocol: uint32(m.Protocol), SourcePort: uint32(m.SrcPort), DestinationPort: uint32(m.DstPort)}
+	if m.Src.IsValid() {
+		match.Source = m.Src.String()
 	}
-	if m.dst.Prefix.IsValid() {
-		match.Destination = m.dst.Prefix.String()
+	if m.Dst.IsValid() {
+		match.Destination = m.Dst.String()
 	}
 	return match
 }

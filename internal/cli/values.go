@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,6 +135,15 @@ func parseTargets(args []string) (*weftv1.Targets, error) {
 	return targets, nil
 }
 
+// parsePlace reads one target. A node has no port.
+func parsePlace(text string) (*weftv1.Port, error) {
+	if _, err := parseTargets([]string{text}); err != nil {
+		return nil, err
+	}
+	node, port, _ := strings.Cut(text, ":")
+	return &weftv1.Port{Node: node, Port: port}, nil
+}
+
 func withTargets(into **weftv1.Targets) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) (err error) {
 		*into, err = parseTargets(args)
@@ -150,4 +160,15 @@ func parseUpTo(most uint32) func(string) (uint32, error) {
 		}
 		return uint32(n), nil
 	}
+}
+
+func parseLimit(text string) (uint32, error) {
+	if text == "all" {
+		return math.MaxUint32, nil
+	}
+	n, err := parseUpTo(math.MaxUint32)(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is neither a number from 1 nor all", text)
+	}
+	return n, nil
 }

@@ -118,7 +118,7 @@ func (p *page) path(path *weftv1.TracePath) {
 		} else {
 			title += ", in the flow "
 		}
-		title += fmt.Sprintf("%s %s -> %s", models.ProtocolName(uint8(flow.GetProtocol())), flow.GetSource(), flow.GetDestination())
+		title += fiveTuple(flow)
 	}
 	p.line("%s:", title)
 	rows := [][]string{{"HOP", "SWITCH", "IN", "OUT", "CHOSEN BY", "COPIES", "QUEUE", " "}}

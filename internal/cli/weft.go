@@ -18,7 +18,7 @@ func Weft() *cobra.Command {
 		{"Run the controller:", []*cobra.Command{serveCommand(), restoreCommand(), salvageCommand()}},
 		{"Ask a running controller:", []*cobra.Command{
 			statusCommand(), topologyCommand(), linksCommand(), nicsCommand(), incidentsCommand(), explainCommand(), whyCommand(), traceCommand(),
-			coverageCommand(), weightsCommand(), eventsCommand(), auditCommand(),
+			coverageCommand(), flowsCommand(), balanceCommand(), planCommand(), weightsCommand(), eventsCommand(), auditCommand(),
 		}},
 		{"Decide what it may change:", []*cobra.Command{
 			plansCommand(), approveCommand(), rejectCommand(), rollbackCommand(), freezeCommand(), unfreezeCommand(), probesCommand(),
