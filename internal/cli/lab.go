@@ -17,7 +17,8 @@ import (
 
 func labCommand() *cobra.Command {
 	c := &cobra.Command{Use: "lab", Short: "Run a fabric on this machine, break it and count its traffic"}
-	c.AddCommand(labUpCommand(), labFaultCommand(), labSwapCommand(), labClearCommand(), labCheckCommand(), labSendCommand(), labRebootCommand(), labExecCommand())
+	c.AddCommand(labUpCommand(), labFaultCommand(), labSwapCommand(), labClearCommand(), labSpeedCommand(),
+		labCheckCommand(), labSendCommand(), labLoadCommand(), labRebootCommand(), labExecCommand())
 	return c
 }
 
@@ -73,6 +74,8 @@ func labUpCommand() *cobra.Command {
 	}
 	dirFlag(c, &options.Dir)
 	c.Flags().BoolVar(&options.Intended, "intended", false, "list the cabling in the config too, as it was drawn")
+	c.Flags().Var((*speedFlag)(&options.Speed), "speed", "the speed of every link, such as 10Mbit/s (default: as fast as the data plane)")
+	c.Flags().Var((*speedFlag)(&options.NICSpeed), "nic-speed", "the speed of the NICs' links (default: --speed)")
 	fabricFlags(c, &options)
 	return c
 }

@@ -55,12 +55,10 @@ func labSendCommand() *cobra.Command {
 func (f *sendFlags) read(c *cobra.Command) error {
 	flags, s := c.Flags(), &f.stream
 	// To a Stream, zero means the default.
-	for name, none := range map[string]bool{
+	if err := refuseZeros(c, map[string]bool{
 		"rate": s.Rate == 0, "packets": s.Packets == 0, "for": f.lasting <= 0, "port": f.port == 0, "source-port": f.sourcePort == 0, "ttl": s.TTL == 0,
-	} {
-		if none && flags.Changed(name) {
-			return fmt.Errorf("--%s must be more than 0", name)
-		}
+	}); err != nil {
+		return err
 	}
 	s.VNI.Set, s.QueuePair.Set = flags.Changed("vni"), flags.Changed("qp")
 	s.Flow.Src = netip.AddrPortFrom(netip.Addr{}, f.sourcePort)
@@ -82,6 +80,24 @@ func (f *sendFlags) read(c *cobra.Command) error {
 	return nil
 }
 
+// refuseZeros is told which flags are zero, and refuses those that were given so.
+func refuseZeros(c *cobra.Command, zero map[string]bool) error {
+	for name, none := range zero {
+		if none && c.Flags().Changed(name) {
+			return fmt.Errorf("--%s must be more than 0", name)
+		}
+	}
+	return nil
+}
+
+// lastingFor sets no end for a duration of zero.
+func lastingFor(ctx context.Context, lasting time.Duration) (context.Context, context.CancelFunc) {
+	if lasting > 0 {
+		return context.WithTimeout(ctx, lasting)
+	}
+	return context.WithCancel(ctx)
+}
+
 func (f *sendFlags) send(ctx context.Context, remote *lab.Remote, args []string, p *page) error {
 	stream, err := remote.Aim(ctx, f.stream, args[0], args[1])
 	if err != nil {
@@ -92,11 +108,8 @@ func (f *sendFlags) send(ctx context.Context, remote *lab.Remote, args []string,
 	} else if err := json.NewEncoder(p.out).Encode(sentFlowOf(stream)); err != nil {
 		return err
 	}
-	if f.lasting > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, f.lasting)
-		defer cancel()
-	}
+	ctx, cancel := lastingFor(ctx, f.lasting)
+	defer cancel()
 	count, err := remote.Stream(ctx, stream)
 	switch {
 	case err != nil:

@@ -74,7 +74,7 @@ func (r *rig) attach(adjust ...adjustment) (detach func()) {
 	return detach
 }
 
-func await[E models.Session | models.Written](r *rig, wanted func(E) bool) E {
+func await[E models.Session | models.Written | models.Inventory](r *rig, wanted func(E) bool) E {
 	r.Helper()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		if event, ok := receive(r.T, r.events).(E); ok && wanted(event) {

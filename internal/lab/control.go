@@ -21,15 +21,17 @@ import (
 // and read one answer. A second order, whatever it says, cuts the first one short.
 
 type order struct {
-	Verb    string    `json:"verb"`
-	From    string    `json:"from"`
-	To      string    `json:"to"`
-	Node    string    `json:"node"`
-	Fault   Fault     `json:"fault"`
-	Host    HostState `json:"host"`
-	On      bool      `json:"on"`
-	Packets int       `json:"packets"`
-	Stream  Stream    `json:"stream"`
+	Verb    string         `json:"verb"`
+	From    string         `json:"from"`
+	To      string         `json:"to"`
+	Node    string         `json:"node"`
+	Fault   Fault          `json:"fault"`
+	Host    HostState      `json:"host"`
+	On      bool           `json:"on"`
+	Packets int            `json:"packets"`
+	Stream  Stream         `json:"stream"`
+	Speed   models.BitRate `json:"speed"`
+	Load    Load           `json:"load"`
 }
 
 type answer struct {
@@ -41,6 +43,9 @@ type answer struct {
 	Namespace string        `json:"namespace"`
 	Stream    Stream        `json:"stream"`
 	Streamed  StreamCount   `json:"streamed"`
+	Ports     []models.Port `json:"ports"`
+	Flows     []models.Flow `json:"flows"`
+	Loaded    LoadCount     `json:"loaded"`
 }
 
 const maxOrderBytes = 1 << 16
@@ -122,6 +127,16 @@ func (l *Lab) obey(ctx context.Context, o order) (a answer, err error) {
 		a.Stream, err = l.Aim(o.Stream, o.From, o.To)
 	case "stream":
 		a.Streamed, err = l.Stream(ctx, o.Stream)
+	case "speed":
+		var link models.Link
+		if link, err = l.Find(o.From, o.To); err == nil {
+			a.Link = link.String()
+			a.Ports, err = l.SetSpeed(link, o.Speed)
+		}
+	case "draw":
+		a.Flows, err = l.Draw(o.Load)
+	case "load":
+		a.Loaded, err = l.Load(ctx, o.Load)
 	case "namespace":
 		a.Namespace, err = l.Namespace(o.Node)
 	default:

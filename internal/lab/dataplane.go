@@ -29,6 +29,7 @@ type dataplane interface {
 	Counters(port models.Port) models.Counters
 	Impair(link models.Link, harm blueprint.Impairment) error
 	SetPlugged(cable models.Link, plugged bool) error
+	SetSpeed(port models.Port, speed models.BitRate) error
 	Recable(cables []models.Link) error
 	Freeze(host string, frozen bool) error
 	Reboot(ctx context.Context, name string) error
@@ -40,21 +41,24 @@ type dataplane interface {
 type pace struct {
 	// traffic is the rate of the lab's own packets, over the whole fabric.
 	traffic models.Rate
-	// probes is the "probes" section of the config, if the defaults will not do.
-	probes string
+	// load is the most that a Load sends, over the whole fabric.
+	load models.Rate
+	// probeRate is set if the defaults will not do, and probes is then the rest of their section of the config.
+	probeRate models.Rate
+	probes    string
 }
 
 func (l *Lab) startDataplane(ctx context.Context) (err error) {
 	switch o := l.options; o.Dataplane {
 	case Emulated:
-		l.pace = pace{traffic: 20000}
+		l.pace = pace{traffic: 20000, load: 20000}
 		l.plane, err = emulator.Start(ctx, emulator.Config{
 			Fabric: l.Fabric, Observer: (*observer)(l), Seed: o.Seed, Log: l.agentLog, RoCE: o.RoCE, Capture: o.Capture,
 			SwitchNetwork: func(name string) socket.Network { return l.addLine(name, P4Runtime) },
 			HostNetwork:   func(name string) socket.Network { return l.addLine(name, Agent) },
 		})
 	case BMv2:
-		l.pace = pace{traffic: 400, probes: "  rate: 20\n  burst: 300\n  mirror_rate: 500\n"}
+		l.pace = pace{traffic: 400, load: 1500, probeRate: 20, probes: "  burst: 300\n  mirror_rate: 500\n"}
 		config := bmv2.Config{Fabric: l.Fabric, Observer: (*observer)(l), Sockets: l.sockets, Logs: l.logs(), Agent: o.Agent}
 		if err = bmv2.Available(); err == nil && config.Agent == "" && !o.NoAgents {
 			config.Agent, err = findAgent()

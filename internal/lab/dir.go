@@ -79,21 +79,19 @@ func (l *Lab) logs() string { return filepath.Join(l.options.Dir, "lab.logs") }
 
 func (l *Lab) socket(name string) string { return "unix:" + filepath.Join(l.sockets, name+".sock") }
 
-// writeConfig names the switches and their addresses, and nothing else about the
-// fabric unless its intended cabling is asked for. The file appears whole, so its
-// existence means that the lab is ready.
+// writeConfig names the switches, their addresses and the speeds that gNMI cannot report,
+// and nothing else about the fabric unless its intended cabling is asked for. The file
+// appears whole, so its existence means that the lab is ready.
 func (l *Lab) writeConfig() error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s, and removed when the lab stops.\nmode: auto\nstore: %s\n", configMark, storeName)
 	fmt.Fprintf(&b, "listen:\n  api: %q\n  agents: %q\n", l.socket("api"), l.socket("agents"))
-	if l.pace.probes != "" {
-		b.WriteString("probes: # what software switches on one machine can carry\n" + l.pace.probes)
-	}
-	b.WriteString("switches:\n")
+	b.WriteString(l.probesSection() + "switches:\n")
 	for _, sw := range l.Fabric.Switches {
 		gnmi, p4runtime := l.Addresses(sw.Name)
 		fmt.Fprintf(&b, "  - name: %s\n    gnmi: %s\n    p4runtime: %s\n    device_id: %d\n    plaintext: true\n",
 			sw.Name, strconv.Quote(gnmi), strconv.Quote(p4runtime), sw.DeviceID)
+		b.WriteString(l.speedsOf(sw))
 	}
 	if l.options.Intended {
 		b.WriteString("cables:\n")

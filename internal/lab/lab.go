@@ -35,6 +35,9 @@ type Options struct {
 	Dataplane string
 	Spec      blueprint.Spec
 	Seed      uint64
+	// Speed is that of every link, and NICSpeed that of the NICs' if it differs. A link
+	// with none sends as fast as the data plane can, and reports 100 Gb/s.
+	Speed, NICSpeed models.BitRate
 	// Network carries the gRPC of an emulated lab. Nil is the machine's own.
 	Network socket.Network
 	// Agent is the path of weft-agent for BMv2, if it is not to be searched for.
@@ -65,6 +68,8 @@ type Lab struct {
 	traffic  *traffic
 	streams  streams
 	trouble  *trouble
+	// configured holds the speeds that the config gives.
+	configured map[models.Port]models.BitRate
 
 	group   *errgroup.Group
 	running <-chan struct{}
@@ -78,7 +83,7 @@ type Lab struct {
 // runs until ctx ends or it is closed.
 func Start(ctx context.Context, options Options) (*Lab, error) {
 	fabric, err := blueprint.Draw(options.Spec)
-	if err != nil {
+	if err = cmp.Or(err, options.checkSpeeds()); err != nil {
 		return nil, err
 	}
 	options.Dataplane = cmp.Or(options.Dataplane, Emulated)
@@ -101,6 +106,10 @@ func (l *Lab) start(ctx context.Context) error {
 		return err
 	}
 	l.cleanups = append(l.cleanups, l.plane.Close, l.trouble.stop)
+	l.configured = l.configuredSpeeds()
+	if err := l.setDrawnSpeeds(); err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	l.group, ctx = errgroup.WithContext(ctx)
@@ -165,7 +174,7 @@ func (l *Lab) addSidecars() {
 	for _, sw := range l.Fabric.Switches {
 		var ports []sidecar.Port
 		for i, name := range sw.Ports {
-			ports = append(ports, sidecar.Port{Name: name, Number: models.PortNumber(i + 1)})
+			ports = append(ports, sidecar.Port{Name: name, Number: models.PortNumber(i + 1), Speed: nominalSpeed})
 		}
 		add(sw.Name, sw.MAC, ports)
 	}

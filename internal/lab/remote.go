@@ -134,6 +134,30 @@ func (r *Remote) Aim(ctx context.Context, s Stream, from, to string) (Stream, er
 
 // Stream is Lab.Stream.
 func (r *Remote) Stream(ctx context.Context, s Stream) (StreamCount, error) {
+	a, err := r.sendUntilDone(ctx, order{Verb: "stream", Stream: s})
+	return a.Streamed, err
+}
+
+// SetSpeed is Lab.Find and Lab.SetSpeed. It returns the link's full name too.
+func (r *Remote) SetSpeed(ctx context.Context, from, to string, speed models.BitRate) (link string, untold []models.Port, _ error) {
+	a, err := r.call(ctx, order{Verb: "speed", From: from, To: to, Speed: speed})
+	return a.Link, a.Ports, err
+}
+
+// Draw is Lab.Draw.
+func (r *Remote) Draw(ctx context.Context, load Load) ([]models.Flow, error) {
+	a, err := r.call(ctx, order{Verb: "draw", Load: load})
+	return a.Flows, err
+}
+
+// Load is Lab.Load.
+func (r *Remote) Load(ctx context.Context, load Load) (LoadCount, error) {
+	a, err := r.sendUntilDone(ctx, order{Verb: "load", Load: load})
+	return a.Loaded, err
+}
+
+// sendUntilDone gives an order that sends until ctx ends, and then waits a little for its count.
+func (r *Remote) sendUntilDone(ctx context.Context, o order) (answer, error) {
 	const patience = 5 * time.Second
 	waiting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -141,8 +165,7 @@ func (r *Remote) Stream(ctx context.Context, s Stream) (StreamCount, error) {
 		_ = Sleep(waiting, patience)
 		giveUp()
 	})()
-	a, err := r.callUntil(waiting, ctx, order{Verb: "stream", Stream: s})
-	return a.Streamed, err
+	return r.callUntil(waiting, ctx, o)
 }
 
 // Namespace is Lab.Namespace.

@@ -134,6 +134,8 @@ type flight struct {
 	from, to           end
 	frames             stencils
 	delivered, changed atomic.Int64
+	// receipts are kept for a job's flow.
+	receipts *receipts
 }
 
 // streams holds the flights by the number that is in each of their packets.
@@ -206,7 +208,10 @@ func (s *streams) arrived(at models.Port, data []byte) bool {
 	}
 	held, _ := s.flights.Load(number)
 	f, flying := held.(*flight)
-	if flying && at == f.to.port && models.MAC(data) == f.to.MAC {
+	delivered := flying && at == f.to.port && models.MAC(data) == f.to.MAC
+	if flying && f.receipts != nil {
+		f.receipts.note(at, data, serial, delivered)
+	} else if delivered {
 		if !samePacket(f.frames.print(serial), data) {
 			f.changed.Add(1)
 		}

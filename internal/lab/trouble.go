@@ -38,6 +38,7 @@ type trouble struct {
 	impaired  map[models.Port]impairedLink
 	unplugged map[models.Port]bool
 	agents    map[string]*agent
+	speeds    map[models.Port]models.BitRate
 
 	flaps map[models.Port]flap
 	// nextFlap applies again when a flapping cable is next due out or in.
@@ -66,7 +67,7 @@ func newTrouble(fabric *blueprint.Fabric) *trouble {
 	t := &trouble{
 		peers: map[models.Port]models.Port{}, links: map[models.Port]Fault{}, switches: map[string]Fault{}, hosts: map[string]HostState{},
 		moving: map[models.Port]int{}, impaired: map[models.Port]impairedLink{}, unplugged: map[models.Port]bool{},
-		agents: map[string]*agent{}, flaps: map[models.Port]flap{},
+		agents: map[string]*agent{}, flaps: map[models.Port]flap{}, speeds: map[models.Port]models.BitRate{},
 		pauses: pauses{in: map[models.Port]stopwatch{}, out: map[models.Port]stopwatch{}},
 	}
 	for _, link := range fabric.Links() {

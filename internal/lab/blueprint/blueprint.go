@@ -18,6 +18,8 @@ const (
 	ProbePort = 9602
 	// MTU is the largest IP packet of every port and NIC.
 	MTU = 1500
+	// QueuePackets is the room in the queue of every port.
+	QueuePackets = 64
 	// StreamWindow is the window of the lab's own TCP segments, by which it tells them from the hosts'.
 	StreamWindow = 0x5746
 )

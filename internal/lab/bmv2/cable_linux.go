@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/google/nftables"
 	"github.com/safchain/ethtool"
@@ -27,6 +28,9 @@ type port struct {
 	tap    *os.File
 	// sending is on the port. entering and leaving are on the plug, as seen from the cable.
 	sending, entering, leaving hook
+	// shaped is set once it has a speed, and so a queue, which has dropped so many.
+	shaped  atomic.Bool
+	dropped atomic.Uint64
 }
 
 func (f *Fabric) lay(index int, cable models.Link) error {
@@ -118,10 +122,11 @@ func (f *Fabric) Counters(name models.Port) models.Counters {
 	}
 	s, p := link.Attrs().Statistics, f.ports[name]
 	out, errored := p.sending.counters(), p.leaving.counters()[corrupted]
+	full := out[overflowed] + p.overflow(f.nodes[name.Node].netlink, link)
 	return models.Counters{
 		InOctets: s.RxBytes, InPackets: s.RxPackets, InErrors: s.RxErrors + errored, InFCSErrors: s.RxCrcErrors + errored, InDiscards: s.RxMissedErrors,
-		OutOctets: s.TxBytes, OutPackets: s.TxPackets, OutDiscards: s.TxDropped + out[overflowed] + out[paused],
-		QueueDrops: out[overflowed], ECNMarks: out[marked],
+		OutOctets: s.TxBytes, OutPackets: s.TxPackets, OutDiscards: s.TxDropped + full + out[paused],
+		QueueDrops: full, ECNMarks: out[marked],
 	}
 }
 

@@ -99,11 +99,14 @@ func (n *namespace) run(command *exec.Cmd, started func(*os.Process)) error {
 }
 
 // Exec runs a command in the namespace at a path that Fabric.Namespace gave.
-func Exec(path string, command *exec.Cmd) error {
+func Exec(path string, command *exec.Cmd) error { return Within(path, command.Run) }
+
+// Within calls work in such a namespace. The sockets that it opens stay there.
+func Within(path string, work func() error) error {
 	handle, err := netns.GetFromPath(path)
 	if err != nil {
 		return fmt.Errorf("entering the node's namespace, which takes root: %w", err)
 	}
 	defer handle.Close()
-	return (&namespace{handle: handle}).do(command.Run)
+	return (&namespace{handle: handle}).do(work)
 }

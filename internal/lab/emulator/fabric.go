@@ -4,7 +4,8 @@
 // side of P4Runtime.
 //
 // A frame crosses the whole fabric in its sender's goroutine, so a busy machine
-// delays packets but does not lose them. Only a congested port hands it on to another.
+// delays packets but does not lose them. Only a port that is congested or has a speed
+// hands it on to another.
 package emulator
 
 import (
@@ -46,6 +47,7 @@ type Fabric struct {
 	hosts    map[string]*host
 	servers  errgroup.Group
 	stop     context.CancelFunc
+	done     <-chan struct{}
 
 	turnstile turnstile
 	tap       atomic.Pointer[WireTap]
@@ -55,9 +57,10 @@ type Fabric struct {
 func Start(ctx context.Context, config Config) (*Fabric, error) {
 	f := &Fabric{config: config, ports: map[models.Port]*port{}, switches: map[string]*device{}, hosts: map[string]*host{}}
 	ctx, f.stop = context.WithCancel(ctx)
+	f.done = ctx.Done()
 	waiting := make(chan waitingFrame, maxWaiting)
 	f.servers.Go(func() error {
-		release(ctx, waiting)
+		release(f.done, waiting)
 		return nil
 	})
 	for i, link := range config.Fabric.Links() {

@@ -2,7 +2,6 @@ package emulator
 
 import (
 	"bytes"
-	"context"
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
@@ -14,9 +13,9 @@ import (
 )
 
 const (
-	// A port sends a packet in this time, and queues as many as BMv2 does.
+	// A port with no speed sends a packet in this time, and queues as many as BMv2 does.
 	packetTime = 20 * time.Microsecond
-	queueLimit = 64
+	queueLimit = blueprint.QueuePackets
 
 	// standingQueue is how long a packet waits at a congested port.
 	standingQueue = time.Millisecond
@@ -45,13 +44,17 @@ type port struct {
 	counters   models.Counters
 	// drained is when the queue will be empty.
 	drained time.Time
+	// serialiser is nil for a port with no speed.
+	serialiser *serialiser
 }
 
 // A place is what a frame got in a port's queue.
 type place struct {
 	// depth is the number of packets ahead.
-	depth     uint32
-	congested bool
+	depth uint32
+	// With a line, the frame waits there for so long.
+	line chan<- waitingFrame
+	wait time.Duration
 }
 
 type waitingFrame struct {
@@ -79,6 +82,9 @@ func (p *port) send(frame []byte) {
 func (p *port) enqueue(frame []byte, hairpin bool) (place, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.serialiser != nil {
+		return p.admit(frame)
+	}
 	now := time.Now()
 	wait := max(0, p.drained.Sub(now))
 	// A looping packet makes all its turns in an instant, but holds only one place.
@@ -93,8 +99,20 @@ func (p *port) enqueue(frame []byte, hairpin bool) (place, bool) {
 	return at, admitted
 }
 
-// admit plays congestion and pauses. It is called with the lock held.
+// admit is called with the lock held.
 func (p *port) admit(frame []byte) (place, bool) {
+	at, admitted := p.congest(frame)
+	if admitted && p.serialiser != nil {
+		if at, admitted = p.serialiser.take(len(frame), at); !admitted {
+			p.counters.QueueDrops++
+			p.counters.OutDiscards++
+		}
+	}
+	return at, admitted
+}
+
+// congest plays the faults of congestion and pauses.
+func (p *port) congest(frame []byte) (place, bool) {
 	harm := p.impairment
 	if harm == nil || harm.Congest+harm.Paused == 0 || !parse(frame).impairable() {
 		return place{}, true
@@ -107,7 +125,7 @@ func (p *port) admit(frame []byte) (place, bool) {
 		p.counters.QueueDrops++
 	case p.strikes(harm.Paused):
 	case harm.Congest > 0:
-		return place{depth: uint32(standingQueue / packetTime), congested: true}, true
+		return place{depth: uint32(standingQueue / packetTime), line: p.waiting, wait: standingQueue}, true
 	default:
 		return place{}, true
 	}
@@ -116,12 +134,12 @@ func (p *port) admit(frame []byte) (place, bool) {
 }
 
 func (p *port) dequeue(frame []byte, at place) {
-	if !at.congested {
+	if at.line == nil {
 		p.transmit(frame)
 		return
 	}
 	select {
-	case p.waiting <- waitingFrame{port: p, frame: frame, due: time.Now().Add(standingQueue)}:
+	case at.line <- waitingFrame{port: p, frame: frame, due: time.Now().Add(at.wait)}:
 	default:
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -130,12 +148,12 @@ func (p *port) dequeue(frame []byte, at place) {
 	}
 }
 
-// release sends what waits at congested ports, until ctx ends. All frames wait
-// alike, so one line keeps them in order.
-func release(ctx context.Context, waiting <-chan waitingFrame) {
+// release sends what waits in a line, in order, until it is done. A port with a speed has
+// its own. Congested ports share one, since all their frames wait alike.
+func release(done <-chan struct{}, waiting <-chan waitingFrame) {
 	for {
 		select {
-		case <-ctx.Done():
+		case <-done:
 			return
 		case w := <-waiting:
 			time.Sleep(time.Until(w.due))

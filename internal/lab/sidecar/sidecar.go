@@ -3,6 +3,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -18,6 +19,8 @@ type Port struct {
 	Number models.PortNumber
 	// MAC is set for a host's NIC, which LLDP then names by it, as lldpd does.
 	MAC models.MAC
+	// Speed holds until SetSpeed.
+	Speed models.BitRate
 }
 
 // Config describes the node beside which a sidecar runs.
@@ -38,7 +41,8 @@ type Sidecar struct {
 	mu         sync.Mutex
 	down       map[string]bool
 	neighbours map[string]neighbour // by port
-	// changed is closed and replaced whenever the two above change.
+	speeds     map[string]models.BitRate
+	// changed is closed and replaced whenever the three above change.
 	changed chan struct{}
 }
 
@@ -51,7 +55,7 @@ type neighbour struct {
 func New(config Config) *Sidecar {
 	return &Sidecar{
 		config: config, greet: make(chan struct{}, 1),
-		down: map[string]bool{}, neighbours: map[string]neighbour{}, changed: make(chan struct{}),
+		down: map[string]bool{}, neighbours: map[string]neighbour{}, speeds: map[string]models.BitRate{}, changed: make(chan struct{}),
 	}
 }
 
@@ -114,6 +118,14 @@ func (s *Sidecar) Carrier(port string, up bool) {
 	})
 }
 
+// SetSpeed records a port's speed. One that OpenConfig has no identity for is served as unknown.
+func (s *Sidecar) SetSpeed(port string, speed models.BitRate) {
+	s.update(func() bool {
+		s.speeds[port] = speed
+		return true
+	})
+}
+
 // Acquainted reports whether every port has a neighbour.
 func (s *Sidecar) Acquainted() bool {
 	s.mu.Lock()
@@ -144,6 +156,7 @@ func (s *Sidecar) snapshot() (*oc.Device, <-chan struct{}) {
 		if s.down[port.Name] {
 			state.OperStatus = oc.Interface_OperStatus_DOWN
 		}
+		state.GetOrCreateEthernet().PortSpeed = oc.SpeedIdentity(cmp.Or(s.speeds[port.Name], port.Speed))
 		heard := lldp.GetOrCreateInterface(port.Name)
 		if n, ok := s.neighbours[port.Name]; ok {
 			entry := heard.GetOrCreateNeighbor("1")
