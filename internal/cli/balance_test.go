@@ -9,12 +9,14 @@ import (
 	"sync"
 	"testing"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
@@ -139,8 +141,9 @@ func TestIdleTuplesAreSurveyedOnce(t *testing.T) {
 	}
 	reads(t, remarks, "Surveying the paths of 1 idle 5-tuple.\nNo flow matches line 4 of the workload.\n")
 
-	for _, code := range []codes.Code{codes.PermissionDenied, codes.FailedPrecondition} {
-		f = &fakeLoads{lists: []*weftv1.ListFlowsResponse{before}, balance: &weftv1.GetBalanceResponse{Doing: "observing"}, refusal: status.Error(code, "not for you")}
+	observing, _ := status.New(codes.FailedPrecondition, "not for you").WithDetails(&errdetails.ErrorInfo{Domain: socket.Domain, Reason: "wrong-state"})
+	for _, refusal := range []error{status.Error(codes.PermissionDenied, "not for you"), observing.Err()} {
+		f = &fakeLoads{lists: []*weftv1.ListFlowsResponse{before}, balance: &weftv1.GetBalanceResponse{Doing: "observing"}, refusal: refusal}
 		out, remarks = f.run(t, file, "balance --workload -")
 		reads(t, remarks, "The survey of 1 idle 5-tuple was refused: not for you\nNo flow matches 3 lines of the workload: 3-4, 6.\n")
 		if asked, _ := f.requests[2].(*weftv1.GetBalanceRequest); len(asked.GetWorkload()) != 4 || !strings.Contains(out, "observing") {

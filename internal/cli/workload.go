@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 	"github.com/weft-sdn/weft/internal/socket"
 	"github.com/weft-sdn/weft/internal/workload"
 	"github.com/weft-sdn/weft/models"
+	"github.com/weft-sdn/weft/northbound/client"
 	"github.com/weft-sdn/weft/northbound/weftv1"
 )
 
@@ -66,11 +68,11 @@ func (j *job) flows(ctx context.Context, a asker, request *weftv1.ListFlowsReque
 	}
 	if idle := j.idle(list); len(idle) > 0 {
 		_, err := a.api.Survey(ctx, &weftv1.SurveyRequest{Workload: idle})
-		switch tuples := names.Count(len(idle), "idle 5-tuple", "idle 5-tuples"); status.Code(err) {
-		case codes.OK:
+		switch tuples := names.Count(len(idle), "idle 5-tuple", "idle 5-tuples"); {
+		case err == nil, errors.Is(err, client.ErrNotStored):
 			j.remark("Surveying the paths of %s.", tuples)
 			list.Surveying = true
-		case codes.PermissionDenied, codes.FailedPrecondition, codes.ResourceExhausted, codes.InvalidArgument, codes.NotFound, codes.Internal:
+		case status.Code(err) == codes.PermissionDenied, errors.As(err, new(*models.Refusal)):
 			j.remark("The survey of %s was refused: %s", tuples, socket.Cause(err))
 		default:
 			return nil, err
@@ -111,12 +113,11 @@ func (j *job) unmatched(list *weftv1.ListFlowsResponse) {
 	}
 	var runs []string
 	lines := list.GetUnmatchedLines()
-	for first, last := 0, 0; first < len(lines); first = last + 1 {
-		for last = first; last+1 < len(lines) && lines[last+1] == lines[last]+1; {
-			last++
-		}
-		if runs = append(runs, number(lines[first])); last > first {
-			runs[len(runs)-1] += "-" + number(lines[last])
+	for i, line := range lines {
+		if i == 0 || line != lines[i-1]+1 {
+			runs = append(runs, number(line))
+		} else if i+1 == len(lines) || lines[i+1] != line+1 {
+			runs[len(runs)-1] += "-" + number(line)
 		}
 	}
 	if len(lines) == 1 {
