@@ -31,6 +31,11 @@ func (c *Core) judgePlan(order models.Order) (models.Outcome, *models.Refusal) {
 		return models.Outcome{}, refuse(models.GroundStale, "plan %d is stale: %s", plan.ID, plan.Note)
 	case plan.State != from:
 		return models.Outcome{}, refuse(models.GroundState, "plan %d is %s, and only one that is %s can be %s", plan.ID, plan.State, from, to)
+	case balances(plan):
+		if refusal := c.judgeBalance(plan, to, order); refusal != nil {
+			return models.Outcome{}, refusal
+		}
+		return outcome, nil
 	case to == models.PlanApplied:
 		c.enact(c.ledger.offers[plan.ID], order.Actor)
 		return outcome, nil

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/weft-sdn/weft/controller/internal/balance"
 	"github.com/weft-sdn/weft/controller/internal/counters"
 	"github.com/weft-sdn/weft/controller/internal/evidence"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -86,14 +87,15 @@ type Effects struct {
 
 // A Core is the controller's whole state. It is not safe for concurrent use.
 type Core struct {
-	config  Config
-	graph   *fabric.Graph
-	routes  *steer.Routes
-	lanes   *evidence.Lanes
-	locator *locate.Locator
-	book    *counters.Book
-	history *history.Log
-	tracer  *trace.Tracer
+	config   Config
+	graph    *fabric.Graph
+	routes   *steer.Routes
+	lanes    *evidence.Lanes
+	locator  *locate.Locator
+	book     *counters.Book
+	history  *history.Log
+	tracer   *trace.Tracer
+	balancer *balance.Balancer
 
 	switches  map[fabric.NodeID]*switchState
 	agents    map[string]*agentState
@@ -104,6 +106,7 @@ type Core struct {
 	diagnosis diagnosis
 	incidents incidents
 	rollout   rollout
+	balancing balancing
 
 	ledger   ledger
 	freeze   freeze
@@ -146,7 +149,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	for _, host := range config.Hosts {
 		g.Declare(host)
 	}
-	c.tracer = trace.New(g, c.traceConfig())
+	c.tracer, c.balancer = trace.New(g, c.traceConfig()), balance.New(g, config.Balance, memory.Placement, now)
 	c.recallRecords(memory)
 	c.recall(memory)
 	c.recallIncidents(memory.Incidents)
@@ -176,6 +179,7 @@ func (c *Core) settle() {
 	if !c.discovery.unready() {
 		c.diagnose()
 		c.steer()
+		c.balance()
 		c.probe()
 		c.write()
 		c.saveSwitches()

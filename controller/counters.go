@@ -24,6 +24,7 @@ func (c *Core) onCounters(event models.PortCounters) {
 	if link == fabric.NoLink || c.graph.Reverse(link) == fabric.NoLink {
 		return
 	}
+	c.balancer.Counters(link, &event.Totals, c.now)
 	reading, back := c.book.Read(link, &event.Totals, c.now), c.graph.Reverse(link)
 	if reading.Telling {
 		c.locator.Read(link, c.now)

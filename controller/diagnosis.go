@@ -39,9 +39,15 @@ func (c *Core) onCopy(copied models.Copy) {
 		return
 	}
 	sw := c.switches[node]
-	if copied.Task != 0 || copied.Clashed != 0 {
-		sw.status.Copies++
+	traced, sampled := copied.Task != 0 || copied.Clashed != 0, copied.Stands > 0 || copied.Surveyed
+	if traced {
 		c.tracer.Copy(node, &copied, c.now)
+	}
+	if sampled {
+		c.balancer.Copy(node, &copied, c.now)
+	}
+	if traced || sampled {
+		sw.status.Copies++
 		return
 	}
 	sample := evidence.Sample{Copy: copied}

@@ -94,8 +94,12 @@ func (c *Core) onInventory(inventory models.Inventory) {
 		return
 	}
 	c.switches[node].inventoried = true
+	c.balancing.outdated = true
 	flipped, renumbered := c.graph.Observe(node, inventory)
 	c.rediscover()
+	for name, speed := range c.switches[node].config.Speeds {
+		c.graph.Shape(models.Port{Node: inventory.Switch, Name: name}, speed)
+	}
 	for _, port := range renumbered {
 		if c.graph.Reverse(port) != fabric.NoLink {
 			c.discovery.renumbered, c.discovery.due = append(c.discovery.renumbered, port), c.now
@@ -218,7 +222,7 @@ func (c *Core) reroute(recabled []fabric.LinkID) {
 		sw.unwritten = true
 	}
 	c.diagnosis.threshold = locate.Threshold(c.config.Rate * models.Rate(len(c.graph.Ports)))
-	c.discovery.announced = false
+	c.discovery.announced, c.balancing.rerouted = false, true
 	// Stages worked out for the old routes must not be written.
 	c.rollout.stages = nil
 	c.reconsider(true)

@@ -161,6 +161,9 @@ func (c *Core) expire() {
 	for _, e := range c.ledger.entries {
 		inForce[e.plan] = true
 	}
+	if applied := c.balancing.applied; applied != nil {
+		inForce[applied.Plan.ID] = true
+	}
 	forget := &c.effects.Forget
 	forget.Plans = append(forget.Plans, c.plans.expire(before, maxKept, func(p *models.Plan) time.Time {
 		if p.State == models.PlanPending || inForce[p.ID] || isVeto(p) && c.openIncident(p.Incident) != nil {

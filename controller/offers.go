@@ -52,8 +52,15 @@ func (c *Core) pending(draft *models.Plan) *models.Plan {
 
 // retireOffers marks the pending plans that are no longer on offer.
 func (c *Core) retireOffers() {
+	c.retireBalance()
 	for _, plan := range c.plans.all {
 		if _, offered := c.ledger.offers[plan.ID]; offered || plan.State != models.PlanPending {
+			continue
+		}
+		if balances(plan) {
+			if offer := c.balancing.offer; offer == nil || offer.Plan.ID != plan.ID {
+				c.decide(plan, models.PlanStale, models.Weft, "the controller has restarted or reloaded, and looks at the flows afresh")
+			}
 			continue
 		}
 		note := "nothing calls for it any more, or the floor has no room for it"

@@ -79,6 +79,8 @@ func (c *Core) dispatch(order models.Order) (models.Outcome, *models.Refusal) {
 		return c.stopProbing(order), nil
 	case models.VerbStartProbing:
 		return c.startProbing(order), nil
+	case models.VerbSurvey:
+		return c.survey(order)
 	case models.VerbAcknowledge:
 		return c.acknowledge(order)
 	case models.VerbOpenWindow:
@@ -176,6 +178,8 @@ func subjectOf(order models.Order, outcome models.Outcome) string {
 		return "automatic change"
 	case order.Verb == models.VerbStopProbing || order.Verb == models.VerbStartProbing:
 		return "all probes"
+	case order.Verb == models.VerbSurvey:
+		return "a workload of " + names.Count(len(order.Workload), "transfer", "transfers")
 	case order.ID != 0:
 		return fmt.Sprint("id ", order.ID)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/internal/names"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -83,7 +84,7 @@ func (c *Core) decide(plan *models.Plan, state models.PlanState, by, note string
 		text += "; " + note
 	}
 	// What waits for a person must reach one.
-	silenced := state != models.PlanPending && c.windowOver(placesOfLinks(plan.Links)) != nil
+	silenced := state != models.PlanPending && !balances(plan) && c.windowOver(placesOfLinks(plan.Links)) != nil
 	c.tell(models.News{Kind: models.NewsPlan, Text: text, Plan: plan.ID, Hold: plan.Hold, Silenced: silenced})
 }
 
@@ -92,6 +93,10 @@ func describePlan(plan *models.Plan) string {
 	switch {
 	case plan.Kind == models.PlanRoutes:
 		return fmt.Sprintf("plan %d, new routes", plan.ID)
+	case plan.Kind == models.PlanPins:
+		return fmt.Sprintf("plan %d, pin %s", plan.ID, names.Count(len(plan.Moves)+plan.Omitted, "flow", "flows"))
+	case plan.Kind == models.PlanWeights:
+		return fmt.Sprintf("plan %d, new weights for %s", plan.ID, names.Count(plan.Switches, "switch", "switches"))
 	case len(plan.Links) == 0:
 		return fmt.Sprintf("plan %d, which changes no weights", plan.ID)
 	case verb == "":

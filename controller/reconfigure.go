@@ -63,6 +63,7 @@ func (c *Core) successor(config Config) *Core {
 	g := c.graph
 	memory := models.Memory{
 		Incidents: c.Incidents(), Plans: c.Plans(), Holds: c.Holds(), Windows: c.Windows(), Receipts: c.receipts.copies(), Steering: new(c.steering()),
+		Placement: c.balancer.Placement(),
 	}
 	var heard []models.Event
 	for _, node := range g.Switches {

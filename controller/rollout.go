@@ -52,12 +52,20 @@ func (c *Core) issue(stage guard.Stage) {
 	maps.Copy(r.lingering, stage.Avoid)
 	for _, node := range c.graph.Switches {
 		if old, next := before.Row(node), stage.Table.Row(node); !old.Equal(next) {
-			c.lanes.Move(node, old, next)
+			if c.lanes.Move(node, old, next); c.balancer.Weighs(node) {
+				c.lanes.Unsettle(node) // every share changes
+			}
 			if c.switches[node].unwritten = true; c.switches[node].status.P4Runtime.State == models.SessionUp {
 				c.mayHold(node)
 			}
 		}
 	}
+	c.followNetwork()
+}
+
+// rowOf returns the weights that a switch is to have.
+func (c *Core) rowOf(node fabric.NodeID) steer.Row {
+	return c.balancer.Row(node, c.rollout.issued.Table.Row(node))
 }
 
 // write gives each switch its part of the issued stage, and lets waiting lanes
@@ -103,7 +111,8 @@ func (c *Core) forwarding(node fabric.NodeID) models.Forwarding {
 	forwarding := models.Forwarding{
 		Switch:     g.Nodes[node].Name,
 		Prefixes:   g.Nodes[node].Prefixes,
-		Groups:     c.routes.Groups(c.rollout.issued.Table.Row(node)),
+		Groups:     c.routes.Groups(c.rowOf(node)),
+		FlowPins:   c.balancer.Pins(node),
 		ProbePins:  c.rollout.pins[node],
 		ACL:        sw.ACL,
 		Trace:      c.config.Trace,

@@ -176,8 +176,9 @@ func (c *Core) Weights(filter WeightsFilter) []models.Weights {
 
 	var all []models.Weights
 	for _, node := range selected(filter.Switch, func(n fabric.Node) bool { return !n.IsHost }) {
+		row := c.rowOf(node)
 		for _, leaf := range leaves {
-			hops := c.rollout.issued.Table.Row(node).At(g.Nodes[leaf].Leaf)
+			hops := row.At(g.Nodes[leaf].Leaf)
 			if hops == nil || c.observing() && !c.switches[node].status.Programmed || filter.SteeredOnly && hops.Weights == nil {
 				continue
 			}
@@ -201,6 +202,9 @@ func (c *Core) Status() models.Status {
 		Discovering: c.discovery.unready(),
 		Converged:   !c.discovery.unready() && c.rollout.idle() && c.rollout.blocked == nil,
 		Problems:    c.problems(),
+	}
+	if c.balancing.offer != nil {
+		status.Pending++
 	}
 	for _, h := range c.holds.live {
 		if h.Released.IsZero() {

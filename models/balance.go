@@ -109,7 +109,7 @@ type PinnedFlow struct {
 type Split struct {
 	Switch string
 	Leaves []string
-	// Weights run parallel to Ports. None is zero: only the guard takes a next hop away.
+	// Weights run parallel to Ports. Zero is for a next hop that the guard had taken away, and holds no longer than that does.
 	Ports   []string
 	Weights []uint16
 }

@@ -51,6 +51,7 @@ type Port struct {
 	Number   models.PortNumber
 	Numbered bool
 	Down     bool
+	Speed    models.BitRate
 	// Hears is set while LLDP shows a neighbour there, and Heard once it has.
 	Hears, Heard bool
 
@@ -222,6 +223,25 @@ func (g *Graph) IsTrunk(link LinkID) bool {
 func (g *Graph) IsDown(link LinkID) bool {
 	p := g.Ports[link]
 	return p.Down || p.Peer != NoLink && g.Ports[p.Peer].Down
+}
+
+// Speed returns the lesser of those that a link's ends report, or zero if neither does.
+func (g *Graph) Speed(link LinkID) models.BitRate {
+	p := &g.Ports[link]
+	if p.Peer == NoLink {
+		return p.Speed
+	}
+	if far := g.Ports[p.Peer].Speed; p.Speed == 0 || far != 0 && far < p.Speed {
+		return far
+	}
+	return p.Speed
+}
+
+// Shape overrules the speed that a port has just reported.
+func (g *Graph) Shape(port models.Port, speed models.BitRate) {
+	if id := g.Find(port); id != NoLink {
+		g.Ports[id].Speed = speed
+	}
 }
 
 // PortName names a port.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
-	"maps"
 	"slices"
 
 	"github.com/weft-sdn/weft/controller/internal/fabric"
@@ -22,9 +21,14 @@ const (
 // Predict fills in what a plan does by going from one set of avoided links to
 // another. It goes by names alone, so a restart finds the same Digest.
 func Predict(plan *models.Plan, g *fabric.Graph, routes *steer.Routes, from, to steer.Avoid) {
-	changes, switches := diff(g, routes, routes.Weigh(from), routes.Weigh(to))
-	plan.Switches, plan.Narrowest = switches, narrowest(g, routes.Capacity(from), routes.Capacity(to))
+	plan.Narrowest = Narrowest(g, routes, from, to)
+	List(plan, g, routes, routes.Weigh(from), routes.Weigh(to))
+}
 
+// List fills in the next hops that change from one table to another.
+func List(plan *models.Plan, g *fabric.Graph, routes *steer.Routes, old, next steer.Table) {
+	changes, switches := diff(g, routes, old, next)
+	plan.Switches = switches
 	digest := fnv.New64a()
 	fmt.Fprintln(digest, plan.Narrowest, changes)
 	plan.Digest, plan.Omitted = digest.Sum64(), max(0, len(changes)-maxChanges)
@@ -71,8 +75,9 @@ func CompareLinks(a, b models.Link) int {
 	return cmp.Or(names.Compare(a.From.Node, b.From.Node), names.Compare(a.From.Name, b.From.Name))
 }
 
-func narrowest(g *fabric.Graph, before, after map[steer.Pair]models.Share) (worst models.Bottleneck) {
-	after = maps.Clone(after)
+// Narrowest returns the worst off, afterwards, of the pairs of leaves whose capacity changes.
+func Narrowest(g *fabric.Graph, routes *steer.Routes, from, to steer.Avoid) (worst models.Bottleneck) {
+	before, after := routes.Capacity(from), routes.Capacity(to)
 	for pair := range before {
 		if _, reduced := after[pair]; !reduced {
 			after[pair] = 1

@@ -1,0 +1,198 @@
+package balance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weft-sdn/weft/controller/internal/fabric"
+	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/controller/internal/steer"
+	"github.com/weft-sdn/weft/models"
+)
+
+// This file decides when to change the weights, and checks what came of it.
+
+const (
+	// Loads are judged in blocks of time, and a gain must be predicted from each of so many in a row.
+	// Every change doubles that, up to longestDoubling times, so that a slow rhythm soon moves nothing.
+	// A change of the fabric, or calmTime with none of weights, starts afresh.
+	block           = 5 * time.Second
+	lastingBlocks   = 3
+	longestDoubling = 6
+	calmTime        = time.Hour
+
+	// Weights change for a busiest link that is at least so busy, or pressed, and would fall by leastGain.
+	busy      = 0.5
+	leastGain = 0.03
+	// Simpler weights are taken if they come within this of the best.
+	simplicity = 1.01
+
+	// A change is judged on weightTrial of traffic, and is kept if none comes within weightPatience.
+	weightTrial    = 10 * time.Second
+	weightPatience = time.Minute
+)
+
+type weighing struct {
+	// since is when the present block began, and first the first of those that candidate has passed.
+	since, first time.Time
+	candidate    *reweighing
+	passed       int
+	// futile holds the loads for which nothing better was found.
+	futile []float64
+
+	changes int
+	changed time.Time
+	// outdated is set while the weights in force were made for another fabric.
+	outdated bool
+	rest     rest
+}
+
+// restart leaves time for the writes to land.
+func (w *weighing) restart(now time.Time) {
+	w.since, w.candidate, w.futile = now.Add(writeLag), nil, nil
+}
+
+type reweighing struct {
+	overlay, before       overlay
+	fitError, beforeError float64
+}
+
+// A prospect predicts loads under other weights. What the model of the traffic does not explain of
+// the counters, such as large flows or an uneven hash, is taken to stay where it is.
+type prospect struct {
+	*network
+	small matrix
+	fixed []float64
+}
+
+func (b *Balancer) prospectOf(loads []float64) prospect {
+	p := prospect{network: b.net, small: b.traffic(loads, true)}
+	p.fixed, _ = b.net.spread(p.small, b.net.installed(b.overlay))
+	for link, explained := range p.fixed {
+		p.fixed[link] = loads[link] - explained
+	}
+	return p
+}
+
+func (p prospect) loadsUnder(o overlay) []float64 {
+	loads, _ := p.spread(p.small, p.installed(o))
+	for link, fixed := range p.fixed {
+		loads[link] = max(0, loads[link]+fixed)
+	}
+	return loads
+}
+
+// best returns the simplest of equal weights, weights by capacity and optimised ones that does as well as any.
+func (p prospect) best() (*reweighing, float64) {
+	candidates := []*reweighing{{overlay: overlay{}}, {}, {}}
+	candidates[1].overlay, candidates[1].fitError = p.fit(p.byCapacity())
+	candidates[2].overlay, candidates[2].fitError = p.fit(p.optimise(p.small, p.fixed))
+	peaks := make([]float64, len(candidates))
+	for i, c := range candidates {
+		peaks[i] = p.peak(p.loadsUnder(c.overlay))
+	}
+	at := slices.IndexFunc(peaks, func(peak float64) bool { return peak <= simplicity*slices.Min(peaks) })
+	return candidates[at], peaks[at]
+}
+
+func (b *Balancer) proposeWeights() *Change {
+	w := &b.weighing
+	if w.since.IsZero() {
+		w.restart(b.now)
+	}
+	if !b.settings.Weights || b.now.Sub(w.since) < block || b.now.Before(w.rest.until) {
+		return nil
+	}
+	began, loads := w.since, b.loads(w.since)
+	peak := b.net.peak(loads)
+	if w.since = b.now; b.now.Sub(w.changed) > calmTime {
+		w.changes = 0
+	}
+	if change := b.retireWeights(loads); change != nil {
+		return change
+	}
+	// A block in which the job rests says nothing either way.
+	if peak < busy && !slices.ContainsFunc(b.net.trunks, func(link fabric.LinkID) bool { return b.gauges.isPressed(link, b.now) }) || b.resembles(loads, w.futile) {
+		return nil
+	}
+	p := b.prospectOf(loads)
+	if w.candidate == nil {
+		w.candidate, _ = p.best()
+		w.first, w.passed, w.futile = began, 0, loads
+	}
+	if p.peak(p.loadsUnder(w.candidate.overlay)) > (1-leastGain)*peak {
+		w.candidate = nil
+		return nil
+	}
+	if w.passed, w.futile = w.passed+1, nil; w.passed < lastingBlocks<<min(w.changes, longestDoubling) {
+		return nil
+	}
+
+	loads = b.loads(w.first)
+	best, predicted := b.prospectOf(loads).best()
+	if peak, w.candidate = b.net.peak(loads), nil; predicted > (1-leastGain)*peak {
+		return nil
+	}
+	change := b.weightsChange(best)
+	change.Plan.Reason = fmt.Sprintf("new weights should take the busiest link from %.0f%% to %.0f%% of its speed; fitting them into the switches errs by at most %s",
+		100*peak, 100*predicted, models.Share(best.fitError))
+	change.check = b.weightsCheck(change, loads, predicted)
+	return change
+}
+
+// retireWeights goes back to equal shares when the fabric has changed and they would do as well.
+func (b *Balancer) retireWeights(loads []float64) *Change {
+	if !b.weighing.outdated {
+		return nil
+	}
+	b.weighing.outdated = false
+	p := b.prospectOf(loads)
+	byCapacity, _ := p.fit(p.byCapacity())
+	if len(byCapacity) > 0 || p.peak(p.loadsUnder(nil)) > max(busy, p.peak(loads)) {
+		return nil
+	}
+	change := b.weightsChange(&reweighing{overlay: overlay{}})
+	change.Plan.Reason = "the capacities are even again"
+	return change
+}
+
+// resembles reports whether no link's load differs by as much as a gain would have to.
+func (b *Balancer) resembles(loads, others []float64) bool {
+	return others != nil && !slices.ContainsFunc(b.net.trunks, func(link fabric.LinkID) bool {
+		return max(loads[link]-others[link], others[link]-loads[link]) > leastGain*b.net.speed[link]
+	})
+}
+
+func (b *Balancer) weightsChange(next *reweighing) *Change {
+	table := func(o overlay) steer.Table {
+		t := slices.Clone(b.net.Table)
+		for node := range o {
+			t[node] = o.row(node, t[node])
+		}
+		return t
+	}
+	change := &Change{Plan: models.Plan{Kind: models.PlanWeights}, weights: next}
+	guard.List(&change.Plan, b.graph, b.net.Routes, table(b.overlay), table(next.overlay))
+	return change
+}
+
+// weightsCheck compares the busiest link with all together, so that a job's growing is no failure.
+func (b *Balancer) weightsCheck(change *Change, before []float64, predicted float64) func() (bool, string) {
+	peak, total := b.net.peak(before), sum(before)
+	return func() (bool, string) {
+		waited := b.now.Sub(change.applied)
+		if waited < weightTrial+time.Second {
+			return false, ""
+		}
+		loads := b.loads(b.now.Add(-weightTrial))
+		if sum(loads) < total/4 {
+			return waited > weightPatience, ""
+		}
+		if after := b.net.peak(loads) * total / cmp.Or(sum(loads), 1); after > peak-(peak-predicted)/4 {
+			return true, fmt.Sprintf("for the same traffic, the busiest link is at %.0f%% of its speed, against %.0f%% before", 100*after, 100*peak)
+		}
+		return true, ""
+	}
+}
