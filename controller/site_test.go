@@ -33,6 +33,7 @@ type site struct {
 	windows   map[uint64]models.Window
 	receipts  map[uint64]models.Receipt
 	steering  *models.Steering
+	placement *models.Placement
 }
 
 func newSite(t *testing.T, policy models.Policy) *site {
@@ -47,7 +48,7 @@ func siteOf(t *testing.T, shape sim.Shape, policy models.Policy, seed uint64) *s
 		switches: map[string]models.SwitchRecord{}, hosts: map[string]models.Host{}, incidents: map[uint64]models.Incident{},
 		plans: map[uint64]models.Plan{}, holds: map[uint64]models.Hold{}, windows: map[uint64]models.Window{}, receipts: map[uint64]models.Receipt{},
 	}
-	s.Fabric = sim.New(sim.Config{Shape: shape, Seed: seed, Load: 1e5, Controller: controller.Config{
+	s.Fabric = sim.New(sim.Config{Shape: shape, Seed: seed, Load: 1e5, Speed: 400e9, Controller: controller.Config{
 		Probes: models.ProbeSettings{Port: 9602, Timeout: 100 * time.Millisecond}, Rate: 100, Burst: 8000, LinkBurst: 2000, MirrorRate: 2000, Floor: 0.5, Policy: policy,
 	}})
 	s.Tap = s.record
@@ -85,6 +86,9 @@ func (s *site) record(e *controller.Effects) {
 	if e.Save.Steering != nil {
 		s.steering = e.Save.Steering
 	}
+	if e.Save.Placement != nil {
+		s.placement = e.Save.Placement
+	}
 }
 
 func (s *site) memory() models.Memory {
@@ -92,7 +96,7 @@ func (s *site) memory() models.Memory {
 		Switches:  slices.SortedFunc(maps.Values(s.switches), func(a, b models.SwitchRecord) int { return strings.Compare(a.Name, b.Name) }),
 		Hosts:     slices.SortedFunc(maps.Values(s.hosts), func(a, b models.Host) int { return strings.Compare(a.Name, b.Name) }),
 		Incidents: slices.Collect(maps.Values(s.incidents)), Plans: slices.Collect(maps.Values(s.plans)), Holds: slices.Collect(maps.Values(s.holds)),
-		Windows: slices.Collect(maps.Values(s.windows)), Receipts: slices.Collect(maps.Values(s.receipts)), Steering: s.steering,
+		Windows: slices.Collect(maps.Values(s.windows)), Receipts: slices.Collect(maps.Values(s.receipts)), Steering: s.steering, Placement: s.placement,
 	}
 }
 

@@ -65,13 +65,19 @@ type prospect struct {
 	*network
 	small matrix
 	fixed []float64
+	// present is the busiest link's share of its speed under the weights in force.
+	present float64
 }
 
 func (b *Balancer) prospectOf(loads []float64) prospect {
 	p := prospect{network: b.net, small: b.traffic(loads, true)}
 	p.fixed, _ = b.net.spread(p.small, b.net.installed(b.overlay))
 	for link, explained := range p.fixed {
-		p.fixed[link] = loads[link] - explained
+		// A full link's counter says only that it is offered no less.
+		if p.fixed[link] = loads[link] - explained; loads[link] >= pressedLoad*b.net.speed[link] {
+			p.fixed[link] = max(0, p.fixed[link])
+		}
+		p.present = max(p.present, (explained+p.fixed[link])/b.net.speed[link])
 	}
 	return p
 }
@@ -122,7 +128,7 @@ func (b *Balancer) proposeWeights() *Change {
 		w.candidate, _ = p.best()
 		w.first, w.passed, w.futile = began, 0, loads
 	}
-	if p.peak(p.loadsUnder(w.candidate.overlay)) > (1-leastGain)*peak {
+	if p.peak(p.loadsUnder(w.candidate.overlay)) > (1-leastGain)*p.present {
 		w.candidate = nil
 		return nil
 	}
@@ -131,13 +137,14 @@ func (b *Balancer) proposeWeights() *Change {
 	}
 
 	loads = b.loads(w.first)
-	best, predicted := b.prospectOf(loads).best()
-	if peak, w.candidate = b.net.peak(loads), nil; predicted > (1-leastGain)*peak {
+	p, w.candidate = b.prospectOf(loads), nil
+	best, predicted := p.best()
+	if predicted > (1-leastGain)*p.present {
 		return nil
 	}
 	change := b.weightsChange(best)
-	change.Plan.Reason = fmt.Sprintf("new weights should take the busiest link from %.0f%% to %.0f%% of its speed; fitting them into the switches errs by at most %s",
-		100*peak, 100*predicted, models.Share(best.fitError))
+	change.Plan.Reason = fmt.Sprintf("new weights should take the load on the busiest link from %.0f%% to %.0f%% of its speed; fitting them into the switches errs by at most %s",
+		100*p.present, 100*predicted, models.Share(best.fitError))
 	change.check = b.weightsCheck(change, loads, predicted)
 	return change
 }
@@ -150,7 +157,7 @@ func (b *Balancer) retireWeights(loads []float64) *Change {
 	b.weighing.outdated = false
 	p := b.prospectOf(loads)
 	byCapacity, _ := p.fit(p.byCapacity())
-	if len(byCapacity) > 0 || p.peak(p.loadsUnder(nil)) > max(busy, p.peak(loads)) {
+	if len(byCapacity) > 0 || p.peak(p.loadsUnder(nil)) > max(busy, p.present) {
 		return nil
 	}
 	change := b.weightsChange(&reweighing{overlay: overlay{}})
@@ -190,7 +197,9 @@ func (b *Balancer) weightsCheck(change *Change, before []float64, predicted floa
 		if sum(loads) < total/4 {
 			return waited > weightPatience, ""
 		}
-		if after := b.net.peak(loads) * total / cmp.Or(sum(loads), 1); after > peak-(peak-predicted)/4 {
+		// Where that link stays full, no more can be asked than that it is no worse.
+		const noise = 1.02
+		if after := b.net.peak(loads) * total / cmp.Or(sum(loads), 1); after > min(noise*peak, peak-(peak-predicted)/4) {
 			return true, fmt.Sprintf("for the same traffic, the busiest link is at %.0f%% of its speed, against %.0f%% before", 100*after, 100*peak)
 		}
 		return true, ""
