@@ -53,14 +53,15 @@ func (p *page) balance(b *weftv1.GetBalanceResponse) {
 	p.section("Colliding flows:", collisions(b))
 	p.section("Incast, which no routing can help:", incasts(b))
 
-	cure := names.Count(b.GetPinnedFlows(), "pinned flow", "pinned flows") + ", and weights on " + names.Count(b.GetWeightedSwitches(), "switch", "switches")
+	pins, weights := "no pins", "no weights"
+	if b.GetPinnedFlows() > 0 {
+		pins = names.Count(b.GetPinnedFlows(), "pinned flow", "pinned flows")
+	}
 	if b.GetWeightedSwitches() > 0 {
-		cure += ", with an error of at most " + percent(b.GetWeightError())
-	} else if b.GetPinnedFlows() == 0 {
-		cure = "no pins and no weights"
+		weights = fmt.Sprintf("weights on %s, with an error of at most %s", names.Count(b.GetWeightedSwitches(), "switch", "switches"), percent(b.GetWeightError()))
 	}
 	var f form
-	f.add("In force", cure)
+	f.add("In force", pins+", and "+weights)
 	f.add("Doing", b.GetDoing())
 	p.gap()
 	p.table(f)

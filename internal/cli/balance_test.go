@@ -213,7 +213,7 @@ The list leaves out 3; see --links.
 
 Peak       60% of a link's speed now, and 120% afterwards, which is more than it can carry
 Displaced  1 large flow loses its path
-Placed     2 large flows are pinned to another
+Placed     2 large flows are pinned to other paths
 Stranded   3 Mb/s has no way left
 Narrowest  leaf1 has 25% of its capacity towards leaf2
 Risk       a drain needs --force: it is below the floor of 50%

@@ -64,7 +64,7 @@ func (p *page) forecast(answer *weftv1.ForecastResponse) {
 	f.add("Peak", peak)
 	f.add("Displaced", names.Count(answer.GetDisplaced(), "large flow loses its path", "large flows lose their path"))
 	if answer.GetPlaced() > 0 {
-		f.add("Placed", names.Count(answer.GetPlaced(), "large flow is pinned to another", "large flows are pinned to another"))
+		f.add("Placed", names.Count(answer.GetPlaced(), "large flow is pinned to another path", "large flows are pinned to other paths"))
 	}
 	if answer.GetStranded() > 0 {
 		f.add("Stranded", bitRate(answer.GetStranded())+" has no way left")
