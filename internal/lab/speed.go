@@ -145,14 +145,14 @@ func (l *Lab) probesSection() string {
 	const defaultRate, defaultTimeout, longestTimeout = 100, 100 * time.Millisecond, 5 * time.Second
 	rate, rest := l.pace.probeRate, l.pace.probes
 	if slowest := l.slowest(); slowest <= slow {
-		hops := time.Duration(4)
+		hops := 4
 		if l.options.Spec.Shape == "fat-tree" {
 			hops = 6
 		}
 		room := models.Rate(slowest / probeBits)
 		rate = min(cmp.Or(rate, defaultRate), steadyShare*room)
 		rest += fmt.Sprintf("  link_burst: %.0f\n  large: 0\n  timeout: %s\n",
-			min(burstShare*room, 2000), min(defaultTimeout+hops*l.queueTime(), longestTimeout).Round(10*time.Millisecond))
+			min(burstShare*room, 2000), min(defaultTimeout+time.Duration(hops)*l.queueTime(), longestTimeout).Round(10*time.Millisecond))
 	}
 	if rate == 0 {
 		return ""

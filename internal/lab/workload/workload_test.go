@@ -24,21 +24,26 @@ func TestFlowsAreDistinctSeededAndEvenlySpread(t *testing.T) {
 				if err != nil || len(flows) != want || !slices.Equal(flows, again) || slices.Equal(flows, other) {
 					t.Fatalf("%+v, %d of %s: %d flows, %v", spec, count, pattern, len(flows), err)
 				}
-				seen, sent, received := map[models.Flow]bool{}, map[netip.Addr]int{}, map[netip.Addr]int{}
-				for _, f := range flows {
-					from, to := f.Src.Addr(), f.Dst.Addr()
-					near := netip.PrefixFrom(from, from.BitLen()/2).Contains(to)
-					if seen[f] || from == to || near && (pattern == RackToRack || pattern == SmallFlows) {
-						t.Fatalf("%+v, %s: drew %v", spec, pattern, f)
-					}
-					seen[f], sent[from], received[to] = true, sent[from]+1, received[to]+1
-				}
-				for nic := range sent {
-					if pattern != SmallFlows && (sent[nic] != want/nics || received[nic] != want/nics) {
-						t.Fatalf("%+v, %s: %s sends %d and receives %d of %d", spec, pattern, nic, sent[nic], received[nic], want)
-					}
-				}
+				wantSpread(t, pattern, flows, nics)
 			}
+		}
+	}
+}
+
+func wantSpread(t *testing.T, pattern Pattern, flows []models.Flow, nics int) {
+	t.Helper()
+	seen, sent, received := map[models.Flow]bool{}, map[netip.Addr]int{}, map[netip.Addr]int{}
+	for _, f := range flows {
+		from, to := f.Src.Addr(), f.Dst.Addr()
+		near := netip.PrefixFrom(from, from.BitLen()/2).Contains(to)
+		if seen[f] || from == to || near && (pattern == RackToRack || pattern == SmallFlows) {
+			t.Fatalf("%s: drew %v", pattern, f)
+		}
+		seen[f], sent[from], received[to] = true, sent[from]+1, received[to]+1
+	}
+	for nic := range sent {
+		if pattern != SmallFlows && (sent[nic] != len(flows)/nics || received[nic] != len(flows)/nics) {
+			t.Fatalf("%s: %s sends %d and receives %d of %d", pattern, nic, sent[nic], received[nic], len(flows))
 		}
 	}
 }
