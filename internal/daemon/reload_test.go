@@ -142,7 +142,7 @@ func TestEverySettingIsRefusedOrReported(t *testing.T) {
 		case v.Kind() == reflect.String:
 			v.SetString("other")
 		case v.Kind() == reflect.Bool:
-			v.SetBool(true)
+			v.SetBool(!v.Bool())
 		default:
 			v.Set(reflect.ValueOf(77).Convert(v.Type()))
 		}
