@@ -12,7 +12,7 @@ import (
 func fill(links []*Link, flows []*Flow) {
 	var open []*Link
 	for _, link := range links {
-		if link.spare, link.unsettled = max(0, link.Speed()-link.fluid), len(link.flows); link.unsettled > 0 {
+		if link.spare, link.unsettled = max(0, link.Speed()-link.arriving), len(link.flows); link.unsettled > 0 {
 			open = append(open, link)
 		}
 	}

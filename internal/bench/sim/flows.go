@@ -14,6 +14,8 @@ const (
 	// frameBytes is the length of every frame of flows and fluid.
 	frameBytes = 4154
 
+	longestPath = 6
+
 	defaultSpeed models.BitRate = 400e9
 
 	// Greedy is the limit of a flow that sends all that it can.
@@ -37,8 +39,10 @@ type traffic struct {
 type carriage struct {
 	speed models.BitRate
 	flows []*Flow
-	// fluid is offered. carried is what the ports count, and never more than the speed.
-	fluid, carried models.BitRate
+	// fluid would be offered if no link dropped any. Of what is in fact arriving, a share passes.
+	fluid, arriving, passes models.BitRate
+	// carried is what the ports count, flows included.
+	carried models.BitRate
 	// The unsettled flows share what is spare, while rates are worked out.
 	spare     models.BitRate
 	unsettled int
@@ -118,15 +122,14 @@ func (f *Fabric) FlowsOn(link *Link) []*Flow {
 	return slices.Clone(link.flows)
 }
 
-// LoadOn returns the rates of a link's flows plus the fluid that is offered to it, which can
-// be more than its speed.
+// LoadOn returns the rates of a link's flows plus the fluid that the weights would give it if
+// none were dropped, which can be more than its speed.
 func (f *Fabric) LoadOn(link *Link) models.BitRate {
 	f.share()
-	return link.offered()
+	return link.fluid + link.flowing()
 }
 
-func (c *carriage) offered() models.BitRate {
-	load := c.fluid
+func (c *carriage) flowing() (load models.BitRate) {
 	for _, flow := range c.flows {
 		load += flow.rate
 	}
@@ -158,7 +161,7 @@ func (f *Fabric) share() {
 	f.stale = false
 	for _, link := range f.Links {
 		f.count(link)
-		link.flows, link.fluid = link.flows[:0], 0
+		link.flows = link.flows[:0]
 	}
 	f.pour()
 	var sending []*Flow
@@ -173,7 +176,7 @@ func (f *Fabric) share() {
 	}
 	fill(f.Links, sending)
 	for _, link := range f.Links {
-		link.carried = min(link.offered(), link.Speed())
+		link.carried = link.arriving*link.passes + link.flowing()
 	}
 	for _, sw := range f.Switches {
 		f.gather(sw)
@@ -182,7 +185,7 @@ func (f *Fabric) share() {
 
 // steer puts a flow on the path that the switches now give it.
 func (f *Fabric) steer(flow *Flow) {
-	path := dataPacket(flow.Flow).follow(append(make([]hop, 0, 6), hop{Link: flow.src}), flow.src.To, flow.dst)
+	path := dataPacket(flow.Flow).follow(append(make([]hop, 0, longestPath), hop{Link: flow.src}), flow.src.To, flow.dst)
 	if flow.routed() && !slices.EqualFunc(path, flow.path, func(a, b hop) bool { return a.Link == b.Link }) {
 		if flow.moves++; flow.moves == 1 {
 			f.accounts.Moved++

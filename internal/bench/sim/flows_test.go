@@ -136,3 +136,17 @@ func TestSamplesAndCountersShowTheTraffic(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatALinkDropsIsCountedAndGoesNoFurther(t *testing.T) {
+	f := wired(1, nil)
+	up := f.Leaves[0].Out[0]
+	down := up.To.Out[1]
+	f.SetSpeed(up, 2*gbps)
+	f.SetDemand(f.Leaves[0], f.Leaves[1], 8*gbps)
+	near(t, "offered", float64(f.LoadOn(down)), 8*gbps, 1e-9)
+	f.now += time.Second
+	f.count(up)
+	f.count(down)
+	near(t, "dropped", up.drops, packetRate(6*gbps), 1e-9)
+	near(t, "carried", 8*down.octets, 2*gbps, 1e-9)
+}

@@ -7,7 +7,7 @@ import (
 )
 
 // A fluid is the countless small flows that are bound for one leaf. It does not back off: a
-// link that is offered too much counts its speed, and the links after it are offered no less.
+// link that is offered too much drops the rest, and counts that.
 type fluid struct {
 	to *Node
 	// demand is by the leaf that it comes from, and through by the index of a switch.
@@ -23,23 +23,55 @@ func (f *Fabric) SetDemand(from, to *Node, rate models.BitRate) {
 	f.fluids[i].demand[from.leaf], f.stale, f.loaded = rate, true, true
 }
 
-// pour splits the fluid by the installed weights.
+// pour works out what the installed weights offer to each link, and then what is left of that
+// after the links before it have dropped what they cannot carry.
 func (f *Fabric) pour() {
-	f.accounts.Stranded = 0
+	for _, link := range f.Links {
+		link.passes = 1
+	}
+	f.accounts.Stranded = f.flood()
+	for _, link := range f.Links {
+		link.fluid = link.arriving
+	}
+	// Each round settles one more hop of every path.
+	for range longestPath {
+		changed := false
+		for _, link := range f.Links {
+			passes := min(1, link.Speed()/link.arriving)
+			link.passes, changed = passes, changed || passes != link.passes
+		}
+		if !changed {
+			return
+		}
+		f.flood()
+	}
+}
+
+// flood finds what arrives at each link, and returns what has no way on.
+func (f *Fabric) flood() (stranded models.BitRate) {
+	for _, link := range f.Links {
+		link.arriving = 0
+	}
 	for _, fl := range f.fluids {
 		clear(fl.through)
 		waiting := map[*Node]models.BitRate{}
 		var wave []*Node
-		arrive := func(sw *Node, rate models.BitRate) {
-			if waiting[sw] == 0 && rate > 0 {
-				wave = append(wave, sw)
+		send := func(link *Link, rate models.BitRate) {
+			if link.down {
+				stranded += rate
+				return
 			}
-			waiting[sw], fl.through[sw.index] = waiting[sw]+rate, fl.through[sw.index]+rate
+			link.arriving += rate
+			if sw := link.To; !sw.IsHost() && rate > 0 {
+				if waiting[sw] == 0 {
+					wave = append(wave, sw)
+				}
+				waiting[sw], fl.through[sw.index] = waiting[sw]+rate*link.passes, fl.through[sw.index]+rate*link.passes
+			}
 		}
 		for _, from := range f.Leaves {
-			arrive(from, fl.demand[from.leaf])
 			for _, nic := range from.NICs {
-				nic.fluid += fl.demand[from.leaf] / models.BitRate(len(from.NICs))
+				send(nic, fl.demand[from.leaf]/models.BitRate(len(from.NICs)))
 			}
 		}
 		for ; len(wave) > 0; wave = wave[1:] {
@@ -48,23 +80,19 @@ func (f *Fabric) pour() {
 			switch waiting[sw] = 0; {
 			case sw == fl.to:
 				for _, nic := range sw.NICs {
-					nic.Reverse.fluid += rate / models.BitRate(len(sw.NICs))
+					send(nic.Reverse, rate/models.BitRate(len(sw.NICs)))
 				}
 			case sw.next == nil || sw.next[fl.to.leaf].equal == nil:
-				f.accounts.Stranded += rate
+				stranded += rate
 			default:
 				next := &sw.next[fl.to.leaf]
 				for i, link := range next.equal {
-					if part := rate * models.BitRate(next.part(i)); link.down {
-						f.accounts.Stranded += part
-					} else {
-						link.fluid += part
-						arrive(link.To, part)
-					}
+					send(link, rate*models.BitRate(next.part(i)))
 				}
 			}
 		}
 	}
+	return stranded
 }
 
 // on returns how much of the fluid a link between switches delivers.
@@ -72,7 +100,7 @@ func (fl *fluid) on(link *Link) models.BitRate {
 	if from := link.From; !link.down && from.next != nil && fl.through[from.index] > 0 {
 		next := &from.next[fl.to.leaf]
 		if i := slices.Index(next.equal, link); i >= 0 {
-			return fl.through[from.index] * models.BitRate(next.part(i))
+			return fl.through[from.index] * models.BitRate(next.part(i)) * link.passes
 		}
 	}
 	return 0

@@ -27,6 +27,7 @@ func (f *Fabric) count(link *Link) {
 		return
 	}
 	link.octets += float64(link.carried) / 8 * seconds
+	link.drops += packetRate(link.arriving*(1-link.passes)) * seconds
 	load := link.load + packetRate(link.carried)
 	packets, fault := (load+float64(f.config.Controller.Rate))*seconds, &link.fault
 	if link.packets += packets * (1 - float64(fault.Congest)); fault.Corrupt > 0 {
