@@ -217,6 +217,20 @@ func TestWhatNeedsNoMoveGetsNone(t *testing.T) {
 	}
 }
 
+func TestAJobThatHasEndedDoesNotHideTheNext(t *testing.T) {
+	j := newJob(t, models.Policy{})
+	for i := range 16 {
+		j.flows = append(j.flows, j.Start(j.Leaves[0].NICs[i%4], j.Leaves[2].NICs[i/4], uint16(1000+i), sim.Greedy))
+	}
+	j.pass(20 * time.Second)
+	for _, f := range j.flows {
+		f.Stop()
+	}
+	j.flows = nil
+	j.collide(3, sim.Greedy)
+	j.want(j.until("they are apart", j.apart) < 10*time.Second, "that is soon")
+}
+
 func TestABudgetLimitsPins(t *testing.T) {
 	j := newJob(t, models.Policy{})
 	j.Reconfigure(func(c *controller.Config) { c.Balance.Pins = 1 })

@@ -95,6 +95,9 @@ func (c *Core) Forecast(scenario models.Scenario) (models.Forecast, error) {
 	}
 	forecast := c.balancer.Forecast(balance.Network{Graph: c.graph, Routes: c.routes, Table: c.routes.Weigh(avoid), Avoid: avoid}, scenario.Rebalance)
 	forecast.Risk, forecast.Narrowest = risk, guard.Narrowest(c.graph, c.routes, now, avoid)
+	if len(scenario.Drain) > 0 && forecast.Narrowest.From != "" && forecast.Narrowest.Left == 0 {
+		forecast.Notes = append(forecast.Notes, "Traffic that has no other way goes on crossing what is drained. weft plan fail shows what unplugging it would strand.")
+	}
 	if access {
 		forecast.Notes = append(forecast.Notes, "Only links between switches are foreseen. A host's traffic is taken to go on.")
 	}

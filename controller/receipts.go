@@ -13,6 +13,9 @@ func digestOf(order models.Order) uint64 {
 	digest := fnv.New64a()
 	fmt.Fprintf(digest, "%q %q %d %q %q %d %d %d %q %t",
 		order.Verb, order.Reason, order.ID, order.Targets, order.Owner, order.From.UnixMicro(), order.Until.UnixMicro(), order.For, order.Ticket, order.Force)
+	for _, transfer := range order.Workload {
+		fmt.Fprintf(digest, "%q %q %s", transfer.From, transfer.To, transfer.Match)
+	}
 	return digest.Sum64()
 }
 

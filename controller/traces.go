@@ -42,7 +42,7 @@ func (c *Core) StartTrace(now time.Time, request models.TraceRequest) (uint64, E
 func (c *Core) mayTrace() *models.Refusal {
 	switch {
 	case c.observing():
-		return refuse(models.GroundState, "the mode is observe, in which Weft writes nothing, and a trace needs rules; set mode to approve or auto, and run weft reload")
+		return refuse(models.GroundState, "the mode is observe, in which Weft gives switches no rules and no packets; set mode to approve or auto, and run weft reload")
 	case c.discovery.unready():
 		return refuse(models.GroundState, "Weft is still learning the fabric; see weft status, and try again")
 	}

@@ -100,9 +100,9 @@ func (b *Balancer) share(loads []load) {
 }
 
 // present returns the large flows that are sending. Those that have just paused still have
-// their shares, or a job would seem to want more as it starts and stops.
+// their shares, or a job would seem to want more as it stops.
 func (b *Balancer) present() []load {
-	loads := b.measure(slices.DeleteFunc(slices.Clone(b.flows.large), func(f *flow) bool { return !f.active && b.now.Sub(f.seen) > pressMemory }))
+	loads := b.measure(slices.DeleteFunc(slices.Clone(b.flows.large), func(f *flow) bool { return !f.sharing }))
 	b.share(loads)
 	return slices.DeleteFunc(loads, func(l load) bool { return !l.active })
 }

@@ -66,9 +66,9 @@ type flow struct {
 	// A large flow stays so until Linger after it was last found to be.
 	large     bool
 	lastLarge time.Time
-	// active and greedy are as of the last look at it.
-	active, greedy bool
-	pin            []fabric.LinkID
+	// These are as of the last look at it. A flow is sharing its NICs for a little longer than it is active.
+	active, sharing, greedy bool
+	pin                     []fabric.LinkID
 	// declared is until when a workload's flow is kept.
 	declared time.Time
 }
@@ -246,9 +246,9 @@ func (b *Balancer) sweep() {
 		if f.large = b.now.Sub(f.lastLarge) < b.settings.Linger; !f.large && f.pin != nil {
 			b.setPin(f, nil)
 		}
-		active := f.large && f.samples > 0 && b.now.Sub(f.seen) < max(leastIdle, missedSamples*f.gap)
-		if active != f.active {
-			f.active = active
+		overdue := b.now.Sub(f.seen) - max(leastIdle, missedSamples*f.gap)
+		if active, sharing := f.large && overdue < 0, f.large && overdue < steadyTime; active != f.active || sharing != f.sharing {
+			f.active, f.sharing = active, sharing
 			b.stir()
 		}
 		return !f.large

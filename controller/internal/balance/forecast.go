@@ -22,6 +22,7 @@ func (b *Balancer) Forecast(other Network, rebalance bool) models.Forecast {
 	}
 	f := models.Forecast{Notes: b.notes()}
 	var kept []load
+	var guessed bool
 	// Nobody knows how a switch will hash a flow that has lost its path, so it is spread like small ones.
 	hashed := small.clone()
 	for _, l := range flows {
@@ -36,7 +37,9 @@ func (b *Balancer) Forecast(other Network, rebalance bool) models.Forecast {
 			kept, f.Displaced = append(kept, l), f.Displaced+1
 		default:
 			hashed.add(l.from, l.to, l.demand)
-			f.Displaced += min(1, len(l.path))
+			if f.Displaced += min(1, len(l.path)); l.located && then.reaches(l) {
+				guessed = true
+			}
 		}
 	}
 	for _, link := range now.trunks {
@@ -60,7 +63,7 @@ func (b *Balancer) Forecast(other Network, rebalance bool) models.Forecast {
 	if now.known {
 		f.PeakBefore, f.PeakAfter = models.Share(now.peak(before)), models.Share(then.peak(after))
 	}
-	if f.Displaced > 0 && !rebalance {
+	if guessed {
 		f.Notes = append(f.Notes, "Displaced flows are shown spread over all their ways. Each will take one, which may be worse.")
 	}
 	return f
@@ -86,7 +89,14 @@ func (n *network) reaches(l load) bool {
 func (b *Balancer) rebalanced(n *network, flows []load, small matrix, background, unexplained []float64) (loads []float64, placed int) {
 	const anyBudget = 1000
 	p := newPlacer(n, flows, small, background, b.pinCounts(), cmp.Or(b.settings.Pins, anyBudget))
-	placed = len(p.place())
+	for _, m := range p.place() {
+		if slices.ContainsFunc(m.path, func(link fabric.LinkID) bool {
+			hops := n.hops(n.Graph.From(link), m.to)
+			return slices.ContainsFunc(hops.Links, func(other fabric.LinkID) bool { return other != link && hops.Uses(other) })
+		}) {
+			placed++
+		}
+	}
 	loads = plus(p.carried, unexplained)
 	// Weights can take off a link no more than the small flows put on it.
 	if n.peak(background) <= leastGain*n.peak(loads) {

@@ -57,13 +57,22 @@ func (b *Balancer) noteGreed() {
 	}
 }
 
+// settled waits too for each flow to show that it is not of a job that has just ended.
+func (b *Balancer) settled() bool {
+	p := &b.placing
+	if p.stirred.IsZero() {
+		return b.now.Sub(p.looked) >= lookAgain
+	}
+	return b.now.Sub(p.stirred) >= longestStir ||
+		b.now.Sub(p.lastStir) >= steadyTime && !slices.ContainsFunc(b.flows.large, func(f *flow) bool { return f.active && f.seen.Before(p.stirred) })
+}
+
 func (b *Balancer) proposePins() *Change {
 	p := &b.placing
 	if b.settings.Pins == 0 || len(b.flows.large) == 0 || b.now.Before(p.rest.until) {
 		return nil
 	}
-	b.noteGreed()
-	if stirred := !p.stirred.IsZero(); stirred && b.now.Sub(p.lastStir) < steadyTime && b.now.Sub(p.stirred) < longestStir || !stirred && b.now.Sub(p.looked) < lookAgain {
+	if b.noteGreed(); !b.settled() {
 		return nil
 	}
 	p.stirred, p.looked = time.Time{}, b.now
@@ -95,7 +104,13 @@ func (b *Balancer) proposePins() *Change {
 	for _, m := range placer.movers {
 		gains[m.exit] += placer.throughput(m) - throughputs[m]
 	}
-	change.check = b.pinsCheck(change, gains)
+	var concerned []*flow
+	for _, m := range placer.movers {
+		if gains[m.exit] > 0 {
+			concerned = append(concerned, m.flow)
+		}
+	}
+	change.check = b.pinsCheck(change, gains, concerned)
 	return change
 }
 
@@ -116,8 +131,8 @@ func (b *Balancer) pinsChange(moved []*mover) *Change {
 	return change
 }
 
-// pinsCheck watches the counters at the NICs that should receive more.
-func (b *Balancer) pinsCheck(change *Change, gains map[fabric.LinkID]float64) func() (bool, string) {
+// pinsCheck watches the counters at the NICs that should receive more, for as long as their flows are the same.
+func (b *Balancer) pinsCheck(change *Change, gains map[fabric.LinkID]float64, concerned []*flow) func() (bool, string) {
 	var nics []fabric.LinkID
 	for nic, gain := range gains {
 		if gain > 0 && b.gauges.of(nic) != nil {
@@ -125,9 +140,15 @@ func (b *Balancer) pinsCheck(change *Change, gains map[fabric.LinkID]float64) fu
 		}
 	}
 	slices.Sort(nics)
+	since := b.now.Add(-pressMemory)
+	for _, f := range concerned {
+		if f.first.After(since) {
+			since = f.first
+		}
+	}
 	var before, promised float64
 	for _, nic := range nics {
-		best := b.gauges.best(nic, b.now.Add(-pressMemory))
+		best := b.gauges.best(nic, since)
 		before, promised = before+best, promised+min(gains[nic], math.Max(0, b.speedAt(nic)-best))
 	}
 	best := make([]float64, len(nics))
@@ -137,13 +158,14 @@ func (b *Balancer) pinsCheck(change *Change, gains map[fabric.LinkID]float64) fu
 		}
 		// NICs that were full already can show no gain, and must only show no loss.
 		const noise = 0.98
+		ended := slices.ContainsFunc(concerned, func(f *flow) bool { return !f.active })
 		switch after := sum(best); {
 		case len(nics) == 0 || after >= before+shownGain*promised || promised < (1-noise)*before && after >= noise*before:
 			return true, ""
-		case b.now.Sub(change.applied) < pinPatience:
-			return false, ""
-		case !slices.ContainsFunc(change.moves, func(m move) bool { return m.active }):
-			return true, "" // they have ended, and their pins will expire
+		case b.now.Sub(change.applied) < pinPatience: // unless another job needs placing
+			return ended && slices.ContainsFunc(b.flows.large, func(f *flow) bool { return f.first.After(change.applied) }), ""
+		case ended:
+			return true, ""
 		default:
 			return true, fmt.Sprintf("the receivers got %s at best, against %s before", models.BitRate(after), models.BitRate(before))
 		}
