@@ -9,11 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/internal/bench/balance"
+	"github.com/weft-sdn/weft/internal/lab"
 )
 
 func benchBalanceCommand() *cobra.Command {
 	var options balance.Options
 	var asJSON bool
+	var dataplane string
 	c := &cobra.Command{
 		Use:   "balance",
 		Short: "Score the placing of large flows and the weights, in virtual time",
@@ -30,6 +32,9 @@ func benchBalanceCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error {
 			options.Progress = c.ErrOrStderr()
 			fmt.Fprintf(options.Progress, "seed %d\n", options.Seed)
+			if c.Flags().Changed("dataplane") {
+				return benchCollide(c, lab.Options{Dataplane: dataplane, Seed: options.Seed}, asJSON)
+			}
 			figures, err := balance.Run(c.Context(), options)
 			if err != nil {
 				return err
@@ -53,6 +58,7 @@ func benchBalanceCommand() *cobra.Command {
 	flags.Uint64Var(&options.Seed, "seed", 0, "seeds the fabrics' hashes, their flows and their damage (default: a new one each run)")
 	flags.IntVar(&options.Seeds, "seeds", 20, "fabrics behind each mean")
 	flags.IntVar(&options.SteadySeeds, "steady-seeds", 20, "how many of FlowTracer's fabrics go on for a simulated hour")
+	flags.StringVar(&dataplane, "dataplane", "", "bmv2 times real TCP flows that collide instead, which needs root and simple_switch_grpc")
 	flags.BoolVar(&asJSON, "json", false, "print the figures as one JSON object")
 	return c
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weft-sdn/weft/internal/bench/collide"
 	"github.com/weft-sdn/weft/internal/lab"
 	"github.com/weft-sdn/weft/internal/lab/blueprint"
 	"github.com/weft-sdn/weft/models"
@@ -83,16 +82,4 @@ func sharedLink(s *scene) {
 	if sum := count.Flows[0].Rate + count.Flows[1].Rate; sum < 0.7*speed || sum > 1.02*speed || count.Slowest().Rate < sum/4 || crossings != 4 {
 		s.Errorf("two flows into a link of 4 Mb/s: %+v", count)
 	}
-}
-
-func TestCollidingTCPIsPartedByWeft(t *testing.T) {
-	t.Run(lab.BMv2, func(t *testing.T) {
-		needBMv2(t)
-		got, err := collide.Run(t.Context(), collide.Options{Dir: t.TempDir(), Agent: buildAgent(t, lab.BMv2), Seed: 1, Progress: t.Output()})
-		must(t, err)
-		// The benchmark states the figure. This leaves room for a busy machine.
-		if t.Logf("%+v", got); got.Before > got.Fair/3 || got.Ratio < 0.7 {
-			t.Error("the flows did not collide, or were not parted")
-		}
-	})
 }

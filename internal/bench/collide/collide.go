@@ -25,17 +25,20 @@ import (
 
 const (
 	// Two cores carry this many flows at this speed, with their acknowledgements.
-	flowCount                = 4
+	flowCount                = 3
 	speed     models.BitRate = 2e6
 
 	// A goodput is taken over window, once TCP has had warmUp, or Weft settling.
 	warmUp, settling, window = 3 * time.Second, 15 * time.Second, 10 * time.Second
 
+	// A flow alone that has less than this share of its link is held back by the machine.
+	leastAlone = 0.85
+
 	patience = 2 * time.Minute
 	reason   = "to measure colliding flows"
 
 	serverPort = 5001
-	// Source ports are tried from the first on. All fail to collide once in 10^25 runs.
+	// Source ports are tried from the first on. All fail to collide once in 10^35 runs.
 	firstPort, triedPorts = 20000, 200
 )
 
@@ -109,9 +112,9 @@ func Run(ctx context.Context, options Options) (figures Figures, err error) {
 		}
 		fmt.Fprintf(progress, "%s: %v\n", step.name, goodputs)
 		*step.slowest = math.Round(float64(slices.Min(goodputs))/1e3) / 1e3
-	}
-	if figures.Fair == 0 {
-		return figures, errors.New("a flow delivered nothing even alone; check that the machine has two cores to spare")
+		if figures.Fair < leastAlone*figures.Link {
+			return figures, fmt.Errorf("one flow alone had only %s of a link of %s, so the switches are short of time; run this with two idle cores", goodputs[0], speed)
+		}
 	}
 	figures.Ratio = math.Round(1e3*figures.After/figures.Fair) / 1e3
 	return figures, nil
