@@ -13,9 +13,9 @@ import (
 const gbps = 1e9
 
 // wired returns two leaves with four NICs each, whose tables the test writes: no core steps.
-func wired(spines int, weights []uint16, pins ...models.Pin) *Fabric {
+func wired(spines int, weights []uint16) *Fabric {
 	f := New(Config{Shape: Shape{Pods: 1, Rails: 2, HostsPerPod: 4, Spines: spines, Uplinks: spines, SingleNIC: true}, Speed: 12 * gbps, Seed: 1})
-	install(f, weights, pins...)
+	install(f, weights)
 	return f
 }
 
@@ -112,7 +112,7 @@ func TestSamplesAndCountersShowTheTraffic(t *testing.T) {
 	var ofFlow float64
 	byPort := map[models.PortNumber]float64{}
 	for _, event := range f.events {
-		c := event.(models.Copy)
+		c, _ := event.(models.Copy)
 		rate := c.Stands * float64(c.Length) * 8 / span.Seconds()
 		if byPort[c.Out] += rate; c.Flow == flow.Flow {
 			ofFlow += rate
@@ -123,7 +123,8 @@ func TestSamplesAndCountersShowTheTraffic(t *testing.T) {
 	f.sample(f.Leaves[0])
 	for i, link := range f.Leaves[0].Out[:2] {
 		near(t, "sampled", byPort[link.number], float64(f.LoadOn(link)), 0.07)
-		near(t, "counted", float64(f.events[i].(models.PortCounters).Totals.OutOctets)*8/span.Seconds(), float64(f.LoadOn(link)), 1e-6)
+		counters, _ := f.events[i].(models.PortCounters)
+		near(t, "counted", float64(counters.Totals.OutOctets)*8/span.Seconds(), float64(f.LoadOn(link)), 1e-6)
 	}
 
 	f.events = nil
@@ -131,7 +132,7 @@ func TestSamplesAndCountersShowTheTraffic(t *testing.T) {
 		Src: netip.PrefixFrom(flow.Src.Addr(), 32), Dst: netip.PrefixFrom(flow.Dst.Addr(), 32), Protocol: flow.Protocol, SrcPort: 7, DstPort: flow.Dst.Port(),
 	}}}}})
 	for i, link := range flow.Path()[1:] {
-		if c := f.events[i].(models.Copy); !c.Surveyed || c.Switch != link.From.Name || c.Out != link.number {
+		if c, _ := f.events[i].(models.Copy); !c.Surveyed || c.Switch != link.From.Name || c.Out != link.number {
 			t.Errorf("the survey's copy for %s is %+v", link.Name, c)
 		}
 	}
