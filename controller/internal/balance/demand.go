@@ -107,6 +107,28 @@ func (b *Balancer) present() []load {
 	return slices.DeleteFunc(loads, func(l load) bool { return !l.active })
 }
 
+// offered returns what each link between switches would have carried if none had dropped anything.
+// A full link's counter says only that it is full, and the links after it miss what it dropped.
+func (b *Balancer) offered(since time.Time) []float64 {
+	arrived, passes, lossy := b.loads(since), make([]float64, len(b.net.speed)), false
+	for _, link := range b.net.trunks {
+		passes[link] = b.gauges.passes(link, since)
+		arrived[link], lossy = arrived[link]/passes[link], lossy || passes[link] < 1
+	}
+	loads := slices.Clone(arrived)
+	// What each leaf should receive is known a little better after each round.
+	const rounds = 12
+	for round := 0; lossy && round < rounds; round++ {
+		small := b.traffic(loads, true)
+		whole, _ := b.net.spread(small, b.net.installed(b.overlay))
+		left, _ := b.net.spreadLossy(small, b.net.installed(b.overlay), passes)
+		for _, link := range b.net.trunks {
+			loads[link] = arrived[link] + whole[link] - left[link]
+		}
+	}
+	return loads
+}
+
 // traffic guesses who sends to whom from what each leaf sends and receives, taking no pair to be
 // special. With small set, it leaves out the large flows' part, as the samples show that.
 func (b *Balancer) traffic(loads []float64, small bool) matrix {

@@ -84,6 +84,8 @@ type flows struct {
 	large []*flow
 	// leaving and reaching hold, by leaf, the sampled bits of all flows between leaves.
 	leaving, reaching map[fabric.LeafID]*tally
+	// swept is when small flows were last forgotten.
+	swept time.Time
 }
 
 // follow returns nil if there is no room.
@@ -253,6 +255,11 @@ func (b *Balancer) sweep() {
 		}
 		return !f.large
 	})
+	// There can be far more small flows than large ones, and none is urgent.
+	if b.now.Sub(b.flows.swept) < crowdedLife {
+		return
+	}
+	b.flows.swept = b.now
 	life := smallLife
 	if len(b.flows.byKey) > maxFlows/2 {
 		life = crowdedLife

@@ -22,8 +22,11 @@ const (
 // A gauge is the recent past of one link's byte counter.
 type gauge struct {
 	// at and octets are rings, whose latest is at (count-1) modulo their length.
-	at      [readings]time.Duration
-	octets  [readings]uint64
+	at     [readings]time.Duration
+	octets [readings]uint64
+	// shed is a ring too, of the running total of what the sender's queues have dropped, in octets.
+	shed    [readings]float64
+	dropped float64
 	count   int
 	pressed time.Time
 	// last is the sender's.
@@ -48,6 +51,10 @@ func (b *Balancer) Counters(port fabric.LinkID, totals *models.Counters, now tim
 	if out := b.record(port, totals.OutOctets, now); out != nil {
 		last := out.last
 		marks, packets := float64(totals.ECNMarks)-float64(last.ECNMarks), float64(totals.OutPackets)-float64(last.OutPackets)
+		if drops := float64(max(totals.OutDiscards, totals.QueueDrops)) - float64(max(last.OutDiscards, last.QueueDrops)); out.count > 1 && drops > 0 && totals.OutPackets > 0 {
+			out.dropped += drops * float64(totals.OutOctets) / float64(totals.OutPackets)
+		}
+		out.shed[(out.count-1)%readings] = out.dropped
 		if out.last = *totals; out.count > 1 &&
 			(totals.OutDiscards > last.OutDiscards || totals.QueueDrops > last.QueueDrops || totals.InPauses > last.InPauses || marks > max(0, pressedMarks*packets)) {
 			out.pressed = now
@@ -105,6 +112,17 @@ func (gs *gauges) mean(link fabric.LinkID, since time.Time) float64 {
 		}
 	}
 	return 0
+}
+
+// passes returns the share of what came to a link since then that it did not drop.
+func (gs *gauges) passes(link fabric.LinkID, since time.Time) float64 {
+	if g := gs.of(link); g != nil {
+		first, last := gs.first(g, since), g.count-1
+		if sent := float64(g.octets[last%readings] - g.octets[first%readings]); first < last && sent > 0 {
+			return sent / (sent + g.shed[last%readings] - g.shed[first%readings])
+		}
+	}
+	return 1
 }
 
 // best returns its rate in the busiest sample since then, which a job's pauses do not lower.

@@ -117,6 +117,11 @@ type splitter func(node fabric.NodeID, leaf fabric.LeafID) []float64
 
 // spread returns each link's load, and what is sent onto dead links.
 func (n *network) spread(traffic matrix, split splitter) (loads []float64, stranded float64) {
+	return n.spreadLossy(traffic, split, nil)
+}
+
+// spreadLossy has each link pass on only a share of its load, unless there are no shares.
+func (n *network) spreadLossy(traffic matrix, split splitter, passes []float64) (loads []float64, stranded float64) {
 	g := n.Graph
 	loads = make([]float64, len(n.speed))
 	passing := make([]float64, len(g.Nodes))
@@ -139,7 +144,9 @@ func (n *network) spread(traffic matrix, split splitter) (loads []float64, stran
 				if amount := unit * weights[i]; n.dead(link) {
 					stranded += amount
 				} else {
-					loads[link] += amount
+					if loads[link] += amount; passes != nil {
+						amount *= passes[link]
+					}
 					passing[g.To(link)] += amount
 				}
 			}

@@ -111,7 +111,7 @@ func (b *Balancer) proposeWeights() *Change {
 	if !b.settings.Weights || b.now.Sub(w.since) < block || b.now.Before(w.rest.until) {
 		return nil
 	}
-	began, loads := w.since, b.loads(w.since)
+	began, loads := w.since, b.offered(w.since)
 	peak := b.net.peak(loads)
 	if w.since = b.now; b.now.Sub(w.changed) > calmTime {
 		w.changes = 0
@@ -136,7 +136,7 @@ func (b *Balancer) proposeWeights() *Change {
 		return nil
 	}
 
-	loads = b.loads(w.first)
+	loads = b.offered(w.first)
 	p, w.candidate = b.prospectOf(loads), nil
 	best, predicted := p.best()
 	if predicted > (1-leastGain)*p.present {
@@ -193,7 +193,7 @@ func (b *Balancer) weightsCheck(change *Change, before []float64, predicted floa
 		if waited < weightTrial+time.Second {
 			return false, ""
 		}
-		loads := b.loads(b.now.Add(-weightTrial))
+		loads := b.offered(b.now.Add(-weightTrial))
 		if sum(loads) < total/4 {
 			return waited > weightPatience, ""
 		}

@@ -1,10 +1,15 @@
 package balance
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/weft-sdn/weft/internal/bench/sim"
+	"github.com/weft-sdn/weft/models"
 )
 
 var (
@@ -38,5 +43,20 @@ func TestARingRunsAtLineRate(t *testing.T) {
 func TestACrowdIsFoundAndPlaced(t *testing.T) {
 	if r, err := crowd(t.Context(), tinyThreeTiers, 1, 230); err != nil || r.forecast.PeakAfter > 1.1 {
 		t.Errorf("placed %d for a peak of %g, and got %v", r.forecast.Placed, r.forecast.PeakAfter, err)
+	}
+}
+
+func TestDropsShowWhatAFullLinkIsOffered(t *testing.T) {
+	for _, shape := range []sim.Shape{tinyTwoTiers, tinyThreeTiers} {
+		s, _, err := damaged(t.Context(), shape, 2, 20)
+		err = errors.Join(err, s.run(t.Context(), 5*time.Second))
+		offered := s.peak()
+		if err = errors.Join(err, s.run(t.Context(), 15*time.Second)); err != nil || offered < 1.5 {
+			t.Fatalf("%+v: the busiest link is offered %g, and got %v", shape, offered, err)
+		}
+		want := fmt.Sprintf("from %.0f%% to", 100*offered)
+		if plans := s.Core.Plans(); !slices.ContainsFunc(plans, func(p models.Plan) bool { return strings.Contains(p.Reason, want) }) {
+			t.Errorf("%+v: no plan says %q: %+v", shape, want, plans)
+		}
 	}
 }
