@@ -3,12 +3,29 @@ package models
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"time"
 )
 
 // A BitRate is a number of bits a second.
 type BitRate float64
+
+var bitRateForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([kKMGT]?)(?:bit/s|bps)$`)
+
+// ParseBitRate reads a rate such as "10Mbit/s". It minds case, since MBps and Mbps differ eightfold.
+func ParseBitRate(s string) (BitRate, error) {
+	const least, most = 1e3, 10e12
+	var bits float64
+	if match := bitRateForm.FindStringSubmatch(s); match != nil {
+		bits, _ = strconv.ParseFloat(match[1], 64)
+		bits = math.Round(bits * map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}[match[2]])
+	}
+	if bits < least || bits > most {
+		return 0, fmt.Errorf("%q is not a rate from 1kbit/s to 10Tbit/s, written with its unit, such as 10Mbit/s or 2.5Gbit/s", s)
+	}
+	return BitRate(bits), nil
+}
 
 // String returns three significant digits and a unit, as in "12.5 Gb/s".
 func (r BitRate) String() string {

@@ -2,18 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"math"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weft-sdn/weft/internal/lab"
 	"github.com/weft-sdn/weft/models"
 )
-
-var speedForm = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([kKMGT]?)(?:bit/s|bps)$`)
 
 // A speedFlag is a rate in the config's notation.
 type speedFlag models.BitRate
@@ -28,16 +22,9 @@ func (s *speedFlag) String() string {
 }
 
 func (s *speedFlag) Set(text string) error {
-	var bits float64
-	if match := speedForm.FindStringSubmatch(text); match != nil {
-		bits, _ = strconv.ParseFloat(match[1], 64)
-		bits = math.Round(bits * map[string]float64{"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}[strings.ToUpper(match[2])])
-	}
-	if bits < 1 || bits > 1e15 {
-		return fmt.Errorf("%q is not a rate; write it with its unit, such as 10Mbit/s", text)
-	}
-	*s = speedFlag(bits)
-	return nil
+	rate, err := models.ParseBitRate(text)
+	*s = speedFlag(rate)
+	return err
 }
 
 func labSpeedCommand() *cobra.Command {

@@ -8,7 +8,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weft-sdn/weft/internal/names"
@@ -23,7 +22,6 @@ const (
 )
 
 var (
-	bitRate = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([kKMGT]?)(?:bit/s|bps)$`)
 	// numberRange finds what is meant as in a list of hosts, and in a pattern is a set of single characters.
 	numberRange = regexp.MustCompile(`\[[^\]]*(\d\d-|-\d\d|\d,\d)`)
 )
@@ -78,7 +76,7 @@ func (a *aclReader) rule(v value) (rule models.ACLRule, at []int) {
 		},
 		"switches": func(v value) { at = a.selection(v) },
 		"action":   func(v value) { rule.Action = parsed(v, parseAction) },
-		"rate":     func(v value) { rule.BytesPerSecond = parsed(v, parseBitRate) },
+		"rate":     func(v value) { rule.BytesPerSecond = parsed(v, parseByteRate) },
 		"burst":    func(v value) { rule.Burst = v.integer(jumboBytes, math.MaxInt32) },
 	})
 	v.mapping(known, "name", "action")
@@ -168,16 +166,7 @@ func parseAction(text string) (models.ACLAction, error) {
 	}
 }
 
-// parseBitRate returns bytes a second. It minds case, since MBps and Mbps differ eightfold.
-func parseBitRate(text string) (uint64, error) {
-	const least, most = 1e3, 10e12
-	var bits float64
-	if match := bitRate.FindStringSubmatch(text); match != nil {
-		bits, _ = strconv.ParseFloat(match[1], 64)
-		bits *= map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}[match[2]]
-	}
-	if bits < least || bits > most {
-		return 0, fmt.Errorf("%q is not a rate from 1kbit/s to 10Tbit/s, written with its unit, such as 10Mbit/s or 2.5Gbit/s", text)
-	}
-	return uint64(math.Round(bits / 8)), nil
+func parseByteRate(text string) (uint64, error) {
+	rate, err := models.ParseBitRate(text)
+	return uint64(math.Round(float64(rate) / 8)), err
 }

@@ -96,7 +96,7 @@ func mtu(v value) uint16 {
 	return uint16(v.integer(least, math.MaxUint16))
 }
 
-func speed(v value) models.BitRate { return 8 * models.BitRate(parsed(v, parseBitRate)) }
+func speed(v value) models.BitRate { return parsed(v, models.ParseBitRate) }
 
 func byPort[T uint16 | models.BitRate](v value, read func(value) T) map[string]T {
 	all := map[string]T{}
