@@ -2,10 +2,13 @@ package controller
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weft-sdn/weft/controller/internal/balance"
+	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
+	"github.com/weft-sdn/weft/controller/internal/steer"
 	"github.com/weft-sdn/weft/models"
 )
 
@@ -30,9 +33,35 @@ func balances(plan *models.Plan) bool {
 // followNetwork tells the balancer of the stage that the switches are given.
 func (c *Core) followNetwork() {
 	if issued := c.rollout.issued; issued.Table != nil {
-		c.balancer.Follow(balance.Network{Graph: c.graph, Routes: c.routes, Table: issued.Table, Avoid: issued.Avoid}, c.now)
+		c.balancer.Follow(c.networkOf(issued.Table, issued.Avoid), c.now)
 		c.balancing.outdated = false
 	}
+}
+
+func (c *Core) networkOf(table steer.Table, avoid steer.Avoid) balance.Network {
+	n := balance.Network{Graph: c.graph, Routes: c.routes, Table: table, Avoid: avoid, Faulty: map[fabric.LinkID]bool{}}
+	for _, i := range c.incidents.open {
+		for _, link := range i.avoid {
+			if !i.OnProbation && avoid[link] == steer.Healthy {
+				n.Faulty[link] = true
+			}
+		}
+	}
+	return n
+}
+
+// recallRests keeps a restart from doing again what was refused or undone.
+func (c *Core) recallRests() {
+	for _, plan := range c.plans.all {
+		if balances(plan) && slices.Contains([]models.PlanState{models.PlanRejected, models.PlanRolledBack, models.PlanUndone}, plan.State) {
+			c.balancer.Rest(plan.Kind, plan.Decided)
+		}
+	}
+}
+
+// unheardOfFlows reports whether a switch's silence about a flow means nothing, or may not be acted on.
+func (c *Core) unheardOfFlows(node fabric.NodeID) bool {
+	return c.freeze.On() || c.switches[node].status.P4Runtime.State != models.SessionUp
 }
 
 // balance runs between the guard's rollouts, and gives way to them.
@@ -42,7 +71,7 @@ func (c *Core) balance() {
 		if c.balancing.outdated {
 			c.followNetwork()
 		}
-		if c.balancer.Due(c.now) {
+		if c.balancer.Due(c.now, c.unheardOfFlows) {
 			c.checkBalance()
 			c.offerBalance()
 		}
@@ -66,7 +95,7 @@ func (c *Core) checkBalance() {
 	}
 	plan := c.plans.find(change.Plan.ID)
 	if c.config.Policy.Mode == models.ModeApprove || c.freeze.On() {
-		c.balancer.Rest(change)
+		c.balancer.Rest(plan.Kind, c.now)
 		c.tell(models.News{Kind: models.NewsPlan, Plan: plan.ID, Text: fmt.Sprintf("%s has not helped: %s; weft rollback %d takes it back", describePlan(plan), failure, plan.ID)})
 		return
 	}
@@ -92,7 +121,7 @@ func (c *Core) offerBalance() {
 	// Like a return, it may not use up the changes that a drain would need.
 	switch wait, _ := guard.Wait(c.config.Policy, c.freeze.On(), c.ledger.pace, guard.Request{Returns: true}, c.now); {
 	case c.observing():
-		c.balancer.Rest(b.offer)
+		c.balancer.Rest(plan.Kind, c.now)
 		b.offer = nil
 		c.decide(plan, models.PlanObserved, "", "nothing was written, since the mode is observe")
 	case wait == "":
@@ -107,7 +136,11 @@ func (c *Core) offerBalance() {
 // retireBalance marks the pending plan stale if it no longer fits.
 func (c *Core) retireBalance() {
 	if b := &c.balancing; b.offer != nil {
-		if why := c.balancer.Stale(b.offer); why != "" {
+		why := "the cabling has changed"
+		if !b.rerouted {
+			why = c.balancer.Stale(b.offer)
+		}
+		if why != "" {
 			c.decide(c.plans.find(b.offer.Plan.ID), models.PlanStale, models.Weft, why)
 			b.offer, b.retired = nil, c.now
 		}
@@ -129,7 +162,7 @@ func (c *Core) judgeBalance(plan *models.Plan, state models.PlanState, order mod
 		c.enactBalance(plan, order.Actor)
 		return nil
 	case state == models.PlanRejected:
-		c.balancer.Rest(b.offer)
+		c.balancer.Rest(plan.Kind, c.now)
 		b.offer = nil
 	case b.applied == nil || b.applied.Plan.ID != plan.ID:
 		return refuse(models.GroundStale, "only the last change of pins or weights can be rolled back, and not after a restart or a reload; "+

@@ -21,7 +21,11 @@ type job struct {
 
 func newJob(t *testing.T, policy models.Policy) *job {
 	t.Helper()
-	j := &job{site: newSite(t, policy)}
+	return jobAt(newSite(t, policy))
+}
+
+func jobAt(s *site) *job {
+	j := &job{site: s}
 	j.speed = j.Links[0].Speed()
 	j.SetLoad(0)
 	j.Reconfigure(func(c *controller.Config) {
@@ -139,6 +143,8 @@ func TestCollidingFlowsAreShownForeseenAndPinnedOnApproval(t *testing.T) {
 	j.pass(40 * time.Second)
 	j.want(j.Accounts().Moves == 2 && j.latest(models.PlanPins).State == models.PlanApplied && j.balance().Pinned == 2, "two have moved, once")
 	j.do(models.Order{Verb: models.VerbRollBack, ID: plan.ID})
+	j.pass(10 * time.Second)
+	j.restart()
 	j.pass(time.Minute)
 	j.want(len(j.FlowsOn(shared)) == 3 && len(j.plansOf(models.PlanPins)) == 1, "a rollback lasts")
 }
@@ -231,6 +237,66 @@ func TestAJobThatHasEndedDoesNotHideTheNext(t *testing.T) {
 	j.want(j.until("they are apart", j.apart) < 10*time.Second, "that is soon")
 }
 
+func TestPinsKeepOffAFaultyLinkThatStaysInService(t *testing.T) {
+	j := newJob(t, models.Policy{})
+	j.Reconfigure(func(c *controller.Config) { c.Floor, c.Rate = 0.9, 100 })
+	j.collide(3, sim.Greedy)
+	j.until("they are apart", j.apart)
+	moved := j.flows[slices.IndexFunc(j.flows, func(f *sim.Flow) bool { return f.Moves() > 0 })]
+	lossy := j.lose("leaf1", moved.Path()[1].To.Name, 0.2)
+	j.until("its flow has left", func() bool { return len(j.FlowsOn(lossy)) == 0 })
+	j.pass(40 * time.Second)
+	j.want(j.carries(lossy) && len(j.FlowsOn(lossy)) == 0 && j.apart(), "they are apart on the sound links")
+}
+
+func TestAPinGoesWhenItsDestinationMoves(t *testing.T) {
+	j := jobAt(siteOf(t, sim.Shape{Pods: 1, Rails: 3, HostsPerPod: 4, Spines: 2, SingleNIC: true}, models.Policy{}, 1))
+	j.collide(4, sim.Greedy)
+	j.until("they are apart", j.apart)
+	// The model cannot follow this, so it gets no more writes.
+	j.Tap = func(e *controller.Effects) {
+		j.record(e)
+		e.Writes, e.Probes = nil, nil
+	}
+	for i := range 4 {
+		old, next := j.hosts[j.Leaves[1].NICs[i].From.Name], j.hosts[j.Leaves[2].NICs[i].From.Name]
+		old.NICs, next.NICs = slices.Clone(old.NICs), slices.Clone(next.NICs)
+		next.NICs[0].Addresses, old.NICs[0].Addresses = old.NICs[0].Addresses, []netip.Prefix{netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 9, 9, byte(2 + i)}), 24)}
+		j.Tell(models.Registration{Host: old}, models.Registration{Host: next})
+	}
+	j.pass(time.Second)
+	for name, forwarding := range j.unheard {
+		j.want(len(forwarding.FlowPins) == 0, name+" has no pins")
+	}
+}
+
+func TestPinsDoNotExpireUnderAFreeze(t *testing.T) {
+	j := newJob(t, models.Policy{})
+	j.collide(2, sim.Greedy)
+	j.until("they are apart", j.apart)
+	j.do(models.Order{Verb: models.VerbFreeze})
+	j.Reconfigure(func(c *controller.Config) { c.Balance.SampleRate = 0 })
+	j.pass(90 * time.Second)
+	j.want(j.apart(), "they still are")
+}
+
+func TestPlansGoStaleWhenTheirTrafficEnds(t *testing.T) {
+	j := newJob(t, models.Policy{Mode: models.ModeApprove})
+	j.SetSpeed(j.link("spine1", "leaf2"), j.speed/4)
+	j.uniform(0.6)
+	j.until("weights wait", func() bool { return j.latest(models.PlanWeights).State == models.PlanPending })
+	forecast := j.forecast(models.Scenario{Rebalance: true})
+	j.near("the foreseen peak", float64(forecast.PeakBefore), j.peak(), 0.1)
+	j.uniform(0)
+	j.collide(2, sim.Greedy)
+	j.until("pins wait in their place", func() bool { return j.latest(models.PlanPins).State == models.PlanPending })
+	for _, f := range j.flows {
+		f.Stop()
+	}
+	j.pass(35 * time.Second)
+	j.refused(models.Order{Verb: models.VerbApprove, ID: j.latest(models.PlanPins).ID}, models.GroundStale, "stopped")
+}
+
 func TestABudgetLimitsPins(t *testing.T) {
 	j := newJob(t, models.Policy{})
 	j.Reconfigure(func(c *controller.Config) { c.Balance.Pins = 1 })
@@ -286,6 +352,8 @@ func TestWeightsFollowCapacityAndGoWithItsReturn(t *testing.T) {
 	j.want(j.LoadOn(drained) == 0, "a drain overrules them")
 	j.do(models.Order{Verb: models.VerbUndrain, Targets: []models.Port{drained.Name.From}, Force: true})
 	j.SetSpeed(slow, j.speed)
+	j.pass(time.Second)
+	j.restart()
 	j.until("they are equal again", func() bool { return j.balance().Weighted == 0 })
 	j.near("the busiest link", j.peak(), 0.6, 0.001)
 }

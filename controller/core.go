@@ -151,6 +151,7 @@ func New(config Config, memory models.Memory, now time.Time) *Core {
 	}
 	c.tracer, c.balancer = trace.New(g, c.traceConfig()), balance.New(g, config.Balance, memory.Placement, now)
 	c.recallRecords(memory)
+	c.recallRests()
 	c.recall(memory)
 	c.recallIncidents(memory.Incidents)
 	c.recallLedger(memory.Steering)

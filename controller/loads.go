@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weft-sdn/weft/controller/internal/balance"
 	"github.com/weft-sdn/weft/controller/internal/fabric"
 	"github.com/weft-sdn/weft/controller/internal/guard"
 	"github.com/weft-sdn/weft/controller/internal/steer"
@@ -93,7 +92,7 @@ func (c *Core) Forecast(scenario models.Scenario) (models.Forecast, error) {
 		}
 		access = access || slices.ContainsFunc(places, func(p models.Place) bool { return len(c.trunksOf([]models.Place{p})) == 0 })
 	}
-	forecast := c.balancer.Forecast(balance.Network{Graph: c.graph, Routes: c.routes, Table: c.routes.Weigh(avoid), Avoid: avoid}, scenario.Rebalance)
+	forecast := c.balancer.Forecast(c.networkOf(c.routes.Weigh(avoid), avoid), scenario.Rebalance)
 	forecast.Risk, forecast.Narrowest = risk, guard.Narrowest(c.graph, c.routes, now, avoid)
 	if len(scenario.Drain) > 0 && forecast.Narrowest.From != "" && forecast.Narrowest.Left == 0 {
 		forecast.Notes = append(forecast.Notes, "Traffic that has no other way goes on crossing what is drained. weft plan fail shows what unplugging it would strand.")

@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -67,7 +68,7 @@ func (b *Balancer) Follow(n Network, now time.Time) {
 	if old == nil {
 		return
 	}
-	changed := old.Routes != n.Routes || !slices.Equal(old.speed, b.net.speed)
+	changed := old.Routes != n.Routes || !slices.Equal(old.speed, b.net.speed) || !maps.Equal(old.Faulty, n.Faulty)
 	for _, node := range b.graph.Switches {
 		was, is := old.Table.Row(node), n.Table.Row(node)
 		if was.Equal(is) {
@@ -80,19 +81,22 @@ func (b *Balancer) Follow(n Network, now time.Time) {
 		})
 	}
 	for _, f := range b.flows.large {
-		if f.pin != nil && !b.net.carries(f.pin, f.to) {
+		// A pin towards a leaf that no longer has the address would make a loop.
+		if to, _ := b.owner(f.Dst.Addr()); f.pin != nil && (to != f.to || !b.net.mayPin(f.pin, to)) {
 			b.setPin(f, nil)
-		} else if f.pin != nil && old.Routes != n.Routes {
-			b.setPin(f, f.pin) // a switch may have gained a choice
 		}
-		if old.Routes != n.Routes && f.pin == nil {
-			b.attach(f)
+		if old.Routes == n.Routes {
+			continue
+		}
+		if b.attach(f); f.pin != nil {
+			f.from = b.graph.Nodes[b.graph.From(f.pin[0])].Leaf
+			b.setPin(f, f.pin) // a switch may have gained a choice
 		}
 	}
 	if b.settleDoubts(); changed {
 		b.generation, b.trial = b.generation+1, nil
 		b.weighing.restart(now)
-		b.weighing.changes, b.weighing.outdated = 0, len(b.overlay) > 0
+		b.weighing.changes, b.weighing.outdated, b.weighing.recalled = 0, len(b.overlay) > 0, false
 		b.stir()
 	}
 }
@@ -125,12 +129,18 @@ func (r *rest) begin(now time.Time) {
 	r.until, r.times = now.Add(min(firstRest<<min(r.times, 10), longestRest)), r.times+1
 }
 
-// Due reports whether it is time for a review, and if so brings the flows up to date.
-func (b *Balancer) Due(now time.Time) bool {
+// Due reports whether it is time for a review, and if so brings the flows up to date. A pin
+// does not age while all its switches are unheard, since its flow may well be running.
+func (b *Balancer) Due(now time.Time, unheard func(fabric.NodeID) bool) bool {
 	if b.now = now; b.net == nil || now.Sub(b.reviewed) < reviewGap {
 		return false
 	}
 	b.reviewed = now
+	for _, f := range b.flows.large {
+		if f.pin != nil && !slices.ContainsFunc(f.pin, func(link fabric.LinkID) bool { return !unheard(b.graph.From(link)) }) {
+			f.lastLarge = now
+		}
+	}
 	b.sweep()
 	return true
 }
@@ -179,6 +189,10 @@ func (b *Balancer) Stale(change *Change) string {
 		return !m.large || !slices.Equal(path, m.from)
 	}):
 		return "some of its flows have ended or moved"
+	case change.moves != nil && !slices.ContainsFunc(change.moves, func(m move) bool { return b.now.Sub(m.seen) < pinPatience }):
+		return "its flows have stopped"
+	case change.weights != nil && change.check != nil && !b.stillHelps(change.weights):
+		return "the loads have changed, and it would no longer help"
 	}
 	return ""
 }
@@ -213,21 +227,21 @@ func (b *Balancer) Revert(change *Change, now time.Time) {
 		if !slices.Equal(m.pin, m.to) {
 			continue
 		}
-		if b.net.carries(m.before, m.flow.to) {
+		if b.net.mayPin(m.before, m.flow.to) {
 			b.setPin(m.flow, m.before)
 		} else {
 			b.setPin(m.flow, nil)
 		}
 	}
 	b.weighing.restart(now)
-	b.Rest(change)
+	b.Rest(change.Plan.Kind, now)
 }
 
-// Rest has the cure of a change that was not wanted wait before it is tried again.
-func (b *Balancer) Rest(change *Change) {
-	if change.weights != nil {
-		b.weighing.rest.begin(b.now)
+// Rest has a cure wait before it is tried again, since a plan of it was not wanted at some time.
+func (b *Balancer) Rest(kind models.PlanKind, at time.Time) {
+	if kind == models.PlanWeights {
+		b.weighing.rest.begin(at)
 	} else {
-		b.placing.rest.begin(b.now)
+		b.placing.rest.begin(at)
 	}
 }

@@ -223,7 +223,7 @@ func (b *Balancer) recall(stored *models.Placement) {
 			path = append(path, g.FindLink(name))
 		}
 		f := b.follow(pinned.Flow)
-		if f == nil || len(path) == 0 || slices.Contains(path, fabric.NoLink) || f.to == fabric.NoLeaf || !b.net.carries(path, f.to) ||
+		if f == nil || len(path) == 0 || slices.Contains(path, fabric.NoLink) || f.to == fabric.NoLeaf || !b.net.mayPin(path, f.to) ||
 			!guard.AllowsPins(b.net.Routes, path, f.to) || slices.ContainsFunc(path, func(l fabric.LinkID) bool {
 			return len(b.pins[g.From(l)]) >= b.settings.Pins && b.net.choosy(g.From(l), f.to)
 		}) {
@@ -238,6 +238,7 @@ func (b *Balancer) recall(stored *models.Placement) {
 			b.recallSplit(node, split)
 		}
 	}
+	b.weighing.outdated, b.weighing.recalled = len(b.overlay) > 0, true
 	b.unsaved = len(stored.Pins)+len(stored.Splits) > 0
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Forecast predicts the loads of the present traffic on another network.
 func (b *Balancer) Forecast(other Network, rebalance bool) models.Forecast {
-	rates, flows := b.loads(b.now.Add(-rateWindow)), b.present()
+	rates, flows := b.offered(b.now.Add(-rateWindow)), b.present()
 	now, then := b.net, newNetwork(other)
 	small := b.traffic(rates, true)
 	modelled, _ := now.spread(small, now.installed(b.overlay))
@@ -62,6 +62,9 @@ func (b *Balancer) Forecast(other Network, rebalance bool) models.Forecast {
 	f.Stranded, f.Links = models.BitRate(stranded), b.linkForecasts(before, after)
 	if now.known {
 		f.PeakBefore, f.PeakAfter = models.Share(now.peak(before)), models.Share(then.peak(after))
+	}
+	if sum(modelled) > leastGain*sum(before) {
+		f.Notes = append(f.Notes, "Small flows are known by what each leaf sends and receives. If they keep to certain pairs of leaves, single links will differ.")
 	}
 	if guessed {
 		f.Notes = append(f.Notes, "Displaced flows are shown spread over all their ways. Each will take one, which may be worse.")

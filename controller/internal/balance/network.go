@@ -19,6 +19,8 @@ type Network struct {
 	Routes *steer.Routes
 	Table  steer.Table
 	Avoid  steer.Avoid
+	// Faulty links have an incident, and may be in use all the same. Balancing adds nothing to them.
+	Faulty map[fabric.LinkID]bool
 }
 
 // A network has what is worked out from a Network once.
@@ -71,6 +73,13 @@ func (n *network) carries(path []fabric.LinkID, leaf fabric.LeafID) bool {
 	return !slices.ContainsFunc(path, func(link fabric.LinkID) bool {
 		return !n.Graph.IsTrunk(link) || !n.hops(n.Graph.From(link), leaf).Uses(link) || !n.Routes.Leads(link, leaf) || n.dead(link)
 	})
+}
+
+func (n *network) faulty(link fabric.LinkID) bool { return len(n.Faulty) > 0 && n.Faulty[link] }
+
+// mayPin reports whether a flow may be held to a path.
+func (n *network) mayPin(path []fabric.LinkID, leaf fabric.LeafID) bool {
+	return n.carries(path, leaf) && !slices.ContainsFunc(path, n.faulty)
 }
 
 // choosy reports whether a switch has more than one next hop to a leaf, and so needs a pin.

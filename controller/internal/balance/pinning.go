@@ -85,7 +85,7 @@ func (b *Balancer) proposePins() *Change {
 		throughputs[m] = placer.throughput(m)
 	}
 	total, least := placer.outlook()
-	moved := placer.place()
+	moved := slices.DeleteFunc(placer.place(), func(m *mover) bool { return m.path == nil })
 	totalAfter, leastAfter := placer.outlook()
 	// What a flow loses by being moved must be well repaid.
 	var stake float64

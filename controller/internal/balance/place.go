@@ -171,7 +171,7 @@ func (p *placer) cheapest(node fabric.NodeID, m *mover) float64 {
 		}
 		p.work++
 		link := hops.Links[i]
-		if cost := p.costOf(link, m.demand); cost < n.cost && link != p.barred && hops.Weight(i) > 0 && !p.dead(link) {
+		if cost := p.costOf(link, m.demand); cost < n.cost && link != p.barred && hops.Weight(i) > 0 && !p.dead(link) && !p.faulty(link) {
 			if cost += p.cheapest(p.Graph.To(link), m); cost < n.cost {
 				n.cost, n.link = cost, link
 			}

@@ -44,9 +44,10 @@ type weighing struct {
 
 	changes int
 	changed time.Time
-	// outdated is set while the weights in force were made for another fabric.
-	outdated bool
-	rest     rest
+	// outdated is set while the weights in force were made for another fabric, or, if they were
+	// recalled from the store, may have been.
+	outdated, recalled bool
+	rest               rest
 }
 
 // restart leaves time for the writes to land.
@@ -57,6 +58,8 @@ func (w *weighing) restart(now time.Time) {
 type reweighing struct {
 	overlay, before       overlay
 	fitError, beforeError float64
+	// A change that waits is tested now and then. helped is when it last passed.
+	tested, helped time.Time
 }
 
 // A prospect predicts loads under other weights. What the model of the traffic does not explain of
@@ -90,6 +93,32 @@ func (p prospect) loadsUnder(o overlay) []float64 {
 	return loads
 }
 
+// gainsFrom reports whether some weights would lower the busiest link, and add to no faulty one.
+func (p prospect) gainsFrom(o overlay, loads []float64) bool {
+	after := p.loadsUnder(o)
+	for link := range p.Faulty {
+		if after[link] > loads[link]+leastGain*p.speed[link] {
+			return false
+		}
+	}
+	return p.peak(after) <= (1-leastGain)*p.present
+}
+
+// stillHelps outlasts a job's pause.
+func (b *Balancer) stillHelps(r *reweighing) bool {
+	if b.now.Sub(r.tested) >= block {
+		r.tested = b.now
+		if loads := b.offered(b.now.Add(-block)); b.isBusy(loads) && b.prospectOf(loads).gainsFrom(r.overlay, loads) {
+			r.helped = b.now
+		}
+	}
+	return b.now.Sub(r.helped) < weightPatience
+}
+
+func (b *Balancer) isBusy(loads []float64) bool {
+	return b.net.peak(loads) >= busy || slices.ContainsFunc(b.net.trunks, func(link fabric.LinkID) bool { return b.gauges.isPressed(link, b.now) })
+}
+
 // best returns the simplest of equal weights, weights by capacity and optimised ones that does as well as any.
 func (p prospect) best() (*reweighing, float64) {
 	candidates := []*reweighing{{overlay: overlay{}}, {}, {}}
@@ -112,7 +141,6 @@ func (b *Balancer) proposeWeights() *Change {
 		return nil
 	}
 	began, loads := w.since, b.offered(w.since)
-	peak := b.net.peak(loads)
 	if w.since = b.now; b.now.Sub(w.changed) > calmTime {
 		w.changes = 0
 	}
@@ -120,7 +148,7 @@ func (b *Balancer) proposeWeights() *Change {
 		return change
 	}
 	// A block in which the job rests says nothing either way.
-	if peak < busy && !slices.ContainsFunc(b.net.trunks, func(link fabric.LinkID) bool { return b.gauges.isPressed(link, b.now) }) || b.resembles(loads, w.futile) {
+	if !b.isBusy(loads) || b.resembles(loads, w.futile) {
 		return nil
 	}
 	p := b.prospectOf(loads)
@@ -128,7 +156,7 @@ func (b *Balancer) proposeWeights() *Change {
 		w.candidate, _ = p.best()
 		w.first, w.passed, w.futile = began, 0, loads
 	}
-	if p.peak(p.loadsUnder(w.candidate.overlay)) > (1-leastGain)*p.present {
+	if !p.gainsFrom(w.candidate.overlay, loads) {
 		w.candidate = nil
 		return nil
 	}
@@ -139,7 +167,7 @@ func (b *Balancer) proposeWeights() *Change {
 	loads = b.offered(w.first)
 	p, w.candidate = b.prospectOf(loads), nil
 	best, predicted := p.best()
-	if predicted > (1-leastGain)*p.present {
+	if best.tested, best.helped = b.now, b.now; !p.gainsFrom(best.overlay, loads) {
 		return nil
 	}
 	change := b.weightsChange(best)
@@ -151,13 +179,17 @@ func (b *Balancer) proposeWeights() *Change {
 
 // retireWeights goes back to equal shares when the fabric has changed and they would do as well.
 func (b *Balancer) retireWeights(loads []float64) *Change {
-	if !b.weighing.outdated {
+	// After a restart alone, it takes traffic to show that they are worse than none.
+	const someTraffic = 0.1
+	w, bearable := &b.weighing, busy
+	if !w.outdated || w.recalled && b.net.peak(loads) < someTraffic {
 		return nil
+	} else if w.recalled {
+		bearable = 0
 	}
-	b.weighing.outdated = false
 	p := b.prospectOf(loads)
-	byCapacity, _ := p.fit(p.byCapacity())
-	if len(byCapacity) > 0 || p.peak(p.loadsUnder(nil)) > max(busy, p.present) {
+	if byCapacity, _ := p.fit(p.byCapacity()); len(byCapacity) > 0 || p.peak(p.loadsUnder(nil)) > max(bearable, p.present) {
+		w.outdated = false
 		return nil
 	}
 	change := b.weightsChange(&reweighing{overlay: overlay{}})
