@@ -77,12 +77,18 @@ type Agent struct {
 	// Transport and Network are for Weft's own lab, and nil on a real host.
 	Transport transport.Transport
 	Network   socket.Network
+
+	ticker func(time.Duration) (<-chan time.Time, func())
 }
 
 // Run probes until ctx ends, and then returns nil. It returns an error only if
 // the agent is wrongly set up; a controller that is away is waited for.
 func (a Agent) Run(ctx context.Context) (err error) {
 	a.Log = cmp.Or(a.Log, slog.Default())
+	// A lab's time may be virtual.
+	if a.ticker = plainTicker; a.Transport == nil {
+		a.ticker = kernelTicker
+	}
 	if a.Transport, err = a.carrier(); err != nil {
 		return err
 	}
@@ -171,7 +177,7 @@ func (a Agent) attach(ctx context.Context, l *line, leaders *seeker, signs *vita
 		}
 	})
 	group.Go(func() error {
-		return (&shift{lanes: lanes, stream: l.stream, signs: signs, log: a.Log}).work(ctx, orders)
+		return (&shift{lanes: lanes, stream: l.stream, signs: signs, log: a.Log, ticker: a.ticker}).work(ctx, orders)
 	})
 	group.Go(func() error { return a.watchNICs(ctx, self) })
 	// A silent controller is left only for another that answers. One that was merely

@@ -18,6 +18,7 @@ type shift struct {
 	stream agentpb.AgentService_AttachClient
 	signs  *vitals
 	log    *slog.Logger
+	ticker func(time.Duration) (ticks <-chan time.Time, stop func())
 
 	// lastTick leaves out the time spent waiting for the controller, which is no
 	// fault of the host.
@@ -27,11 +28,16 @@ type shift struct {
 	complained bool
 }
 
+func plainTicker(interval time.Duration) (ticks <-chan time.Time, stop func()) {
+	ticker := time.NewTicker(interval)
+	return ticker.C, ticker.Stop
+}
+
 // work sends its reports in line. If the controller stops reading, they fill the
 // stream's window, and then probing stops and nothing more piles up.
 func (s *shift) work(ctx context.Context, orders <-chan *agentpb.AttachResponse) error {
-	ticker := time.NewTicker(prober.Interval)
-	defer ticker.Stop()
+	ticks, stop := s.ticker(prober.Interval)
+	defer stop()
 	s.lastTick = time.Now()
 	err := s.tell(&agentpb.AttachRequest{Message: &agentpb.AttachRequest_Ready{Ready: wire.FromReady(s.lanes.Ready())}})
 	for err == nil {
@@ -40,7 +46,7 @@ func (s *shift) work(ctx context.Context, orders <-chan *agentpb.AttachResponse)
 			err = ctx.Err()
 		case order := <-orders:
 			err = s.obey(order)
-		case <-ticker.C:
+		case <-ticks:
 			err = s.tick()
 		}
 	}

@@ -15,9 +15,10 @@ func (p *Prober) checkMTUs(read time.Time) error {
 		return nil
 	}
 	timeout := p.config.Settings.Timeout
+	due := read.Add(-timeout)
 	for _, l := range p.receiving {
 		// A look within half a time-out came well after any probe that is now overdue.
-		if read.Sub(p.gauged[l.in.nic]) < timeout/2 || !l.ledger.Overdue(read.Add(-timeout)) {
+		if !l.ledger.Overdue(due) || read.Sub(p.gauged[l.in.nic]) < timeout/2 {
 			continue
 		}
 		p.gauged[l.in.nic] = read

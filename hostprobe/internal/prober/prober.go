@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Interval is how often Tick should be called.
-	Interval = 5 * time.Millisecond
+	// Interval is how often Tick should be called. Waking is most of what probing costs.
+	Interval = 40 * time.Millisecond / 3
 
 	// MaxRate and maxLanes bound what a controller can ask of one host.
 	MaxRate  models.Rate = 20000

@@ -137,7 +137,7 @@ func (p *Prober) gather(now time.Time) (*models.Report, []Notice) {
 		maps.DeleteFunc(p.early, func(_ models.LaneID, early earlyLane) bool { return now.Sub(early.heard) > earlyMemory })
 	}
 	if hurry {
-		p.nextHurry = now.Add(hurryInterval)
+		p.nextHurry = now.Add(hurryInterval - Interval/2) // so that a little jitter costs no whole tick
 	}
 
 	var notices []Notice

@@ -46,6 +46,7 @@ type endpoint struct {
 	receiver int
 	senders  map[uint16]*sender
 	drops    uint32
+	peer     address
 	payload  [math.MaxUint16]byte
 	control  [128]byte
 }
@@ -135,11 +136,15 @@ func (e *endpoint) send(d transport.Datagram) error {
 		}
 		s.dscp = d.DSCP
 	}
-	err = unix.Sendto(s.fd, d.Payload, 0, sockaddr(d.To))
-	if errors.Is(err, unix.EAGAIN) { // the socket is full of what the NIC has yet to send
+	e.peer.set(d.To)
+	switch errno := sendTo(s.fd, d.Payload, &e.peer); errno {
+	case 0:
+		return nil
+	case unix.EAGAIN: // the socket is full of what the NIC has yet to send
 		return transport.ErrHeld
+	default:
+		return os.NewSyscallError("sendto", errno)
 	}
-	return os.NewSyscallError("sendto", err)
 }
 
 // sender binds to the device, without which a datagram for another NIC of this
@@ -163,27 +168,21 @@ func (e *endpoint) sender(port uint16) (*sender, error) {
 
 func (e *endpoint) Poll(deliver func(transport.Arrival)) (bool, error) {
 	for count := range maxPoll {
-		n, controlBytes, _, from, err := unix.Recvmsg(e.receiver, e.payload[:], e.control[:], 0)
-		switch {
-		case err == nil:
-			deliver(e.arrival(from, e.payload[:n], e.control[:controlBytes]))
-		case errors.Is(err, unix.EAGAIN):
+		switch payload, control, errno := receiveFrom(e.receiver, e.payload[:], e.control[:], &e.peer); errno {
+		case 0:
+			deliver(e.arrival(payload, control))
+		case unix.EAGAIN:
 			return count > 0 && e.dropped(), nil
-		case !errors.Is(err, unix.EINTR):
-			return false, os.NewSyscallError("recvmsg", err)
+		case unix.EINTR:
+		default:
+			return false, os.NewSyscallError("recvmsg", errno)
 		}
 	}
 	return true, nil
 }
 
-func (e *endpoint) arrival(from unix.Sockaddr, payload, control []byte) transport.Arrival {
-	arrival := transport.Arrival{Payload: payload, HopLimit: transport.HopLimit}
-	switch from := from.(type) {
-	case *unix.SockaddrInet4:
-		arrival.From = netip.AddrFrom4(from.Addr)
-	case *unix.SockaddrInet6:
-		arrival.From = netip.AddrFrom16(from.Addr)
-	}
+func (e *endpoint) arrival(payload, control []byte) transport.Arrival {
+	arrival := transport.Arrival{From: e.peer.get(), Payload: payload, HopLimit: transport.HopLimit}
 	for len(control) >= unix.SizeofCmsghdr {
 		header, data, rest, err := unix.ParseOneSocketControlMessage(control)
 		if err != nil {
@@ -209,7 +208,7 @@ func (e *endpoint) arrival(from unix.Sockaddr, payload, control []byte) transpor
 func (e *endpoint) dropped() bool {
 	var info [unix.SK_MEMINFO_VARS]uint32
 	size := uint32(unsafe.Sizeof(info))
-	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(e.receiver), unix.SOL_SOCKET, unix.SO_MEMINFO,
+	_, _, errno := unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(e.receiver), unix.SOL_SOCKET, unix.SO_MEMINFO,
 		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	before := e.drops
 	if errno == 0 {
