@@ -112,7 +112,8 @@ func (l *Locator) ripe(w *watch, own []mark, rate float64, now time.Time) bool {
 	switch {
 	case !census.Total() && (w.Scope == Route || 2*recovered < len(own)):
 		return false // some lanes lose all and others nothing, which is no matter of rates
-	case w.Scope == Switch && !spreads(own, min(census.Inlets, max(4, census.Inlets/4))):
+	// Where all is dark, the fastest lanes may crowd the others' losses out of each instant.
+	case w.Scope == Switch && !census.Total() && !spreads(own, min(census.Inlets, max(4, census.Inlets/4))):
 		return false
 	}
 	return l.standsOut(w, first, rate)
