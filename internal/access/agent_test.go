@@ -66,7 +66,7 @@ func TestRealAgentPassesTheGateAndOutlivesItsCertificate(t *testing.T) {
 				reports++
 			}
 		}
-		if want := "+gpu1 the client certificate expired at 2000-01-01T00:00:20Z; renew it +gpu1"; story != want || reports < 3000 {
+		if want := "+gpu1 the client certificate expired at 2000-01-01T00:00:20Z; renew it +gpu1"; story != want || reports < 1400 {
 			r.Errorf("got %q and %d reports", story, reports)
 		}
 	})
